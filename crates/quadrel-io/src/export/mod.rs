@@ -1,0 +1,1 @@
+//! Writing meshes and tile sets.

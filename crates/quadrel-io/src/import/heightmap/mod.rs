@@ -1,0 +1,1 @@
+//! Heightmap files, alone or as a mosaic.

@@ -1,0 +1,4 @@
+//! Reading heightmaps and meshes.
+
+pub mod heightmap;
+pub mod model;

@@ -1,0 +1,11 @@
+//! Files for quadrel: reading heightmaps and meshes, the streamable terrain file, and exports.
+
+pub mod crs;
+mod error;
+pub mod export;
+pub mod import;
+mod output;
+pub mod qdl;
+
+pub use error::{Error, Result};
+pub use output::Output;

@@ -1,0 +1,1 @@
+//! The streamable terrain file.

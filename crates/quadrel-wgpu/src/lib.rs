@@ -1,0 +1,1 @@
+//! Draws quadrel's meshes and terrain on its caller's wgpu device.

@@ -1,0 +1,1 @@
+//! The dynamic quadtree, for items that come, move and go.

@@ -1,0 +1,17 @@
+//! Shapes and the exact tests between them, in double precision. Every tree uses these.
+//!
+//! All shapes are closed: touching counts as overlapping.
+
+mod aabb;
+mod axis;
+mod ray;
+mod rect;
+mod triangle;
+mod view;
+
+pub use aabb::{Aabb, Sphere};
+pub use axis::Axis;
+pub use ray::{Ground, Hit, Ray};
+pub use rect::Rect;
+pub use triangle::Triangle;
+pub use view::{ClipDepth, Cone, Frustum, Overlap, View};

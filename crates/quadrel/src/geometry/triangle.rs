@@ -1,0 +1,140 @@
+//! Exact tests on one triangle. The ray test is from Woop, Benthin and Wald, "Watertight
+//! Ray/Triangle Intersection" (2013).
+
+use glam::{DVec2, DVec3};
+
+use super::{Aabb, Axis, Hit, Ray, Rect, Sphere};
+
+/// Three corners. Triangles are two-sided, and may have no area.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Triangle(pub [DVec3; 3]);
+
+impl Triangle {
+    /// The smallest box that holds it.
+    #[inline]
+    pub fn bounds(&self) -> Aabb {
+        Aabb::around(self.0)
+    }
+
+    /// The area.
+    #[inline]
+    pub fn area(&self) -> f64 {
+        self.doubled_area_vector().length() / 2.0
+    }
+
+    /// The unit normal on the side from which the corners run counter-clockwise; zero if the
+    /// triangle has no area.
+    #[inline]
+    pub fn normal(&self) -> DVec3 {
+        self.doubled_area_vector().normalize_or_zero()
+    }
+
+    #[inline]
+    fn doubled_area_vector(&self) -> DVec3 {
+        let [a, b, c] = self.0;
+        (b - a).cross(c - a)
+    }
+
+    /// The point with these weights of the corners.
+    #[inline]
+    pub fn at(&self, barycentrics: DVec3) -> DVec3 {
+        let [a, b, c] = self.0;
+        a + (b - a) * barycentrics.y + (c - a) * barycentrics.z
+    }
+
+    /// Where a ray meets the triangle, reported under the given id. A ray never passes between
+    /// triangles that share an edge or a corner; one that lies in the triangle's plane misses.
+    #[inline]
+    pub fn hit(&self, ray: &Ray, id: u64) -> Option<Hit> {
+        let along = ray.direction.abs().max_position();
+        let (first, second) = ((along + 1) % 3, (along + 2) % 3);
+        let inverse = ray.direction[along].recip();
+        let shear = DVec2::new(ray.direction[first], ray.direction[second]) * inverse;
+        let offsets = self.0.map(|corner| corner - ray.origin);
+        let barycentrics =
+            weights_at_zero(offsets.map(|p| DVec2::new(p[first], p[second]) - shear * p[along]))?;
+        let distance = barycentrics.dot(offsets.map(|p| p[along]).into()) * inverse;
+        (distance >= 0.0 && distance <= ray.max_distance).then(|| self.hit_at(barycentrics, distance, id))
+    }
+
+    /// The point of the triangle nearest to `point`, reported under the given id.
+    #[inline]
+    pub fn nearest(&self, point: DVec3, id: u64) -> Hit {
+        let corners = self.0.map(|corner| corner - point);
+        let normal = self.doubled_area_vector();
+        let opposite = |k: usize| (corners[(k + 1) % 3], corners[(k + 2) % 3]);
+        let weights = DVec3::from([0, 1, 2].map(|k| {
+            let (from, to) = opposite(k);
+            from.cross(to - from).dot(normal)
+        }));
+        let mut best = (f64::INFINITY, DVec3::X);
+        if weights.min_element() > 0.0 {
+            let barycentrics = weights / weights.element_sum();
+            best = (Self(corners).at(barycentrics).length_squared(), barycentrics);
+        }
+        // The edges are tried even then: the weights of a sliver are mostly rounding.
+        for k in 0..3 {
+            let (from, to) = opposite(k);
+            let edge = to - from;
+            let share = (-from.dot(edge) / edge.length_squared().max(f64::MIN_POSITIVE)).clamp(0.0, 1.0);
+            let squared = (from + edge * share).length_squared();
+            if squared < best.0 {
+                best = (squared, DVec3::AXES[(k + 1) % 3].lerp(DVec3::AXES[(k + 2) % 3], share));
+            }
+        }
+        self.hit_at(best.1, best.0.sqrt(), id)
+    }
+
+    #[inline]
+    pub(crate) fn hit_at(&self, barycentrics: DVec3, distance: f64, id: u64) -> Hit {
+        Hit { distance, point: self.at(barycentrics), normal: self.normal(), triangle: id, barycentrics }
+    }
+
+    /// Whether the triangle's projection on the ground shares a point with the rectangle.
+    #[inline]
+    pub fn touches_rect(&self, rect: &Rect, up: Axis) -> bool {
+        let corners = self.0.map(|corner| up.ground(corner));
+        let bounds = Rect::around(corners);
+        // Only the part inside the triangle's bounds matters, and that part is finite.
+        let rect = Rect { min: rect.min.max(bounds.min), max: rect.max.min(bounds.max) };
+        !rect.is_empty()
+            && (0..3).all(|k| {
+                let from = corners[k];
+                let normal = (corners[(k + 1) % 3] - from).perp();
+                let apex = normal.dot(corners[(k + 2) % 3] - from);
+                let (low, high) = ((rect.min - from) * normal, (rect.max - from) * normal);
+                low.min(high).element_sum() <= apex.max(0.0) && low.max(high).element_sum() >= apex.min(0.0)
+            })
+    }
+
+    /// Whether the triangle shares a point with the box.
+    pub fn touches_box(&self, aabb: &Aabb) -> bool {
+        // The separating axes of a triangle and a box are those of the three projections, and
+        // the triangle's normal.
+        if !Axis::ALL.into_iter().all(|up| self.touches_rect(&aabb.ground(up), up)) {
+            return false;
+        }
+        let (bounds, normal) = (self.bounds(), self.doubled_area_vector());
+        let low = (aabb.min.max(bounds.min) - self.0[0]) * normal;
+        let high = (aabb.max.min(bounds.max) - self.0[0]) * normal;
+        low.min(high).element_sum() <= 0.0 && low.max(high).element_sum() >= 0.0
+    }
+
+    /// Whether the triangle shares a point with the ball.
+    #[inline]
+    pub fn touches_sphere(&self, sphere: &Sphere) -> bool {
+        self.nearest(sphere.centre, 0).distance <= sphere.radius
+    }
+}
+
+/// The barycentrics of the origin in a flat triangle; `None` outside it, or if it has no area.
+///
+/// Two triangles compute exactly opposite values for an edge that they share, so no point falls
+/// between them.
+#[inline]
+pub(crate) fn weights_at_zero([a, b, c]: [DVec2; 3]) -> Option<DVec3> {
+    let weights = DVec3::new(b.perp_dot(c), c.perp_dot(a), a.perp_dot(b));
+    let total = weights.element_sum();
+    let one_sign = weights.cmpge(DVec3::ZERO).all() || weights.cmple(DVec3::ZERO).all();
+    (one_sign && total != 0.0).then(|| weights / total)
+}

@@ -1,0 +1,1 @@
+//! Pictures without a GPU, and the look that both back ends share.

@@ -1,0 +1,110 @@
+//! Grids of heights: the trait that readers implement, and the one held in memory.
+
+use super::Frame;
+use crate::Result;
+use crate::error::require;
+
+/// A block of samples.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Window {
+    /// The westernmost column.
+    pub column: u32,
+    /// The northernmost row.
+    pub row: u32,
+    /// Samples in a row.
+    pub columns: u32,
+    /// The number of rows.
+    pub rows: u32,
+}
+
+impl Window {
+    /// All of a grid.
+    pub fn whole(frame: &Frame) -> Self {
+        Self { column: 0, row: 0, columns: frame.columns(), rows: frame.rows() }
+    }
+
+    /// The number of samples.
+    pub fn samples(&self) -> u64 {
+        u64::from(self.columns) * u64::from(self.rows)
+    }
+}
+
+/// A grid of heights that can be read in windows, from several threads.
+pub trait HeightSource: Send + Sync {
+    /// The grid's size and placement.
+    fn frame(&self) -> &Frame;
+
+    /// Fills `heights`, row by row, with a window that lies inside the grid. Every value is finite,
+    /// or NaN for a hole.
+    fn read(&self, window: Window, heights: &mut [f32]) -> Result<()>;
+
+    /// The columns and rows of the blocks that the source decodes at once. Reading is quickest in
+    /// whole blocks, and north to south where a block is as wide as the grid.
+    fn block_size(&self) -> [u32; 2] {
+        [1, 1]
+    }
+
+    /// Whether a window is known, without reading it, to hold only holes.
+    fn is_void(&self, _window: Window) -> bool {
+        false
+    }
+}
+
+/// A grid of heights in memory.
+#[derive(Clone, Debug)]
+pub struct Heightmap {
+    frame: Frame,
+    heights: Vec<f32>,
+}
+
+impl Heightmap {
+    /// Takes heights row by row from the north. A value that is not finite is a hole.
+    pub fn new(frame: Frame, mut heights: Vec<f32>) -> Result<Self> {
+        require!(
+            heights.len() as u64 == Window::whole(&frame).samples(),
+            "{} heights cannot fill a grid of {} x {}",
+            heights.len(),
+            frame.columns(),
+            frame.rows()
+        );
+        for height in heights.iter_mut().filter(|height| height.is_infinite()) {
+            *height = f32::NAN;
+        }
+        Ok(Self { frame, heights })
+    }
+
+    /// Reads all of a source.
+    pub fn read_from(source: &dyn HeightSource) -> Result<Self> {
+        let (frame, window) = (source.frame().clone(), Window::whole(source.frame()));
+        let heights =
+            bytemuck::allocation::try_zeroed_vec(usize::try_from(window.samples()).unwrap_or(usize::MAX));
+        require!(heights.is_ok(), "{} x {} heights do not fit in memory", window.columns, window.rows);
+        let mut heights = heights.unwrap_or_default();
+        source.read(window, &mut heights)?;
+        Ok(Self { frame, heights })
+    }
+
+    /// The grid's size and placement.
+    pub fn frame(&self) -> &Frame {
+        &self.frame
+    }
+
+    /// The heights, row by row from the north; NaN for a hole.
+    pub fn heights(&self) -> &[f32] {
+        &self.heights
+    }
+}
+
+impl HeightSource for Heightmap {
+    fn frame(&self) -> &Frame {
+        &self.frame
+    }
+
+    fn read(&self, window: Window, heights: &mut [f32]) -> Result<()> {
+        let rows = self.heights.chunks_exact(self.frame.columns() as usize).skip(window.row as usize);
+        for (out, row) in heights.chunks_exact_mut(window.columns as usize).zip(rows) {
+            out.copy_from_slice(&row[window.column as usize..][..out.len()]);
+        }
+        Ok(())
+    }
+}
