@@ -7,6 +7,7 @@ mod camera;
 pub mod dynamic;
 mod error;
 pub mod geometry;
+pub mod landscape;
 pub mod mesh;
 pub mod picture;
 pub mod simd;
