@@ -1,5 +1,7 @@
 //! A generated mountain landscape of any size, for pictures, tests and benchmarks.
 
+mod drainage;
+mod noise;
 mod relief;
 #[cfg(test)]
 mod tests;
@@ -8,6 +10,7 @@ use fearless_simd::{Level, dispatch};
 use glam::DVec2;
 use rayon::prelude::*;
 
+use self::drainage::Range;
 use crate::terrain::{HeightSource, Placement, Window};
 use crate::{Frame, Heightmap, Result};
 
@@ -29,6 +32,7 @@ const BLOCK_SIDE: usize = 272;
 pub struct Landscape {
     frame: Frame,
     seed: u32,
+    range: Range,
     level: Level,
 }
 
@@ -39,7 +43,8 @@ impl Landscape {
     /// A landscape without holes, in metres, with its south-west sample at zero.
     pub fn new(columns: u32, rows: u32, seed: u64) -> Result<Self> {
         let frame = Frame::new(columns, rows, Placement::local(DVec2::splat(Self::CELL_SIZE_M), rows))?;
-        Ok(Self { frame, seed: (seed ^ (seed >> 32)) as u32, level: Level::new() })
+        let seed = noise::mix((seed ^ (seed >> 32)) as u32);
+        Ok(Self { frame, seed, range: Range::new(seed), level: Level::new() })
     }
 
     /// Computes every height, on the current rayon pool.
@@ -59,7 +64,8 @@ impl Landscape {
             for left in (0..columns).step_by(BLOCK_SIDE) {
                 let corner = [window.column as i32 + left as i32, window.row as i32 + top as i32];
                 let size = [(columns - left).min(BLOCK_SIDE), (rows - top).min(BLOCK_SIDE)];
-                let block = dispatch!(self.level, _simd => relief::heights(self.seed, corner, size));
+                let block =
+                    dispatch!(self.level, _simd => relief::heights(&self.range, self.seed, corner, size));
                 for (row, values) in (top..).zip(block.chunks_exact(size[0])) {
                     heights[row * columns + left..][..size[0]].copy_from_slice(values);
                 }

@@ -1,13 +1,16 @@
-//! The heights of the generated landscape.
+//! The small shapes of the landscape.
 //!
-//! A coarse random grid is doubled again and again. Each doubling cuts gullies that run down the
-//! slopes made so far, so small gullies branch from large ones. A sample depends on only a few
-//! samples of each coarser grid, and all grids together cost a third more than the finest.
+//! The range's grid is doubled three times. Each doubling cuts gullies that run down the slopes
+//! made so far, so small gullies branch from large ones. A sample depends on only a few samples of
+//! each coarser grid.
 //!
 //! The loops are written for the compiler to vectorise, and use only operations that IEEE 754
 //! defines exactly, so every instruction set gives the same bits.
 
-/// What one doubling adds. Grid `k` has a sample every `10 << k` metres.
+use super::drainage::{Range, SPACING_M};
+use super::noise::{blend, mix, random};
+
+/// What one doubling adds. The finest comes first.
 struct Stage {
     /// The height of random bumps, in metres.
     bumps: f32,
@@ -17,21 +20,11 @@ struct Stage {
     crests: f32,
 }
 
-const STAGES: [Stage; 11] = [
-    Stage { bumps: 0.15, gullies: 0.11, crests: 0.06 },
-    Stage { bumps: 0.3, gullies: 0.16, crests: 0.12 },
-    Stage { bumps: 0.6, gullies: 0.19, crests: 0.15 },
-    Stage { bumps: 1.5, gullies: 0.23, crests: 0.15 },
-    Stage { bumps: 4.0, gullies: 0.27, crests: 0.15 },
-    Stage { bumps: 12.0, gullies: 0.32, crests: 0.15 },
-    Stage { bumps: 40.0, gullies: 0.36, crests: 0.1 },
-    Stage { bumps: 170.0, gullies: 0.2, crests: 0.0 },
-    Stage { bumps: 520.0, gullies: 0.0, crests: 0.0 },
-    Stage { bumps: 700.0, gullies: 0.0, crests: 0.0 },
-    Stage { bumps: 300.0, gullies: 0.0, crests: 0.0 },
+const STAGES: [Stage; 3] = [
+    Stage { bumps: 0.1, gullies: 0.1, crests: 0.02 },
+    Stage { bumps: 0.25, gullies: 0.17, crests: 0.05 },
+    Stage { bumps: 0.5, gullies: 0.26, crests: 0.04 },
 ];
-/// The stage after which low ground is pressed into valley floors.
-const FLOOR_STAGE: usize = 4;
 /// Samples between the points that give gullies their phase.
 const LATTICE: i32 = 4;
 /// Gullies to a sample spacing.
@@ -55,21 +48,19 @@ impl Block {
 
 /// The heights in metres of `size` columns and rows, starting at column and row `corner`.
 #[inline(always)]
-pub(super) fn heights(seed: u32, corner: [i32; 2], size: [usize; 2]) -> Vec<f32> {
+pub(super) fn heights(range: &Range, seed: u32, corner: [i32; 2], size: [usize; 2]) -> Vec<f32> {
     let mut blocks = [Block { corner, size }; STAGES.len() + 1];
     for k in 1..blocks.len() {
         blocks[k] = blocks[k - 1].parent();
     }
-    let mut heights = vec![0.0; blocks[STAGES.len()].size.iter().product()];
+    let Block { corner: [left, top], size: [columns, rows] } = blocks[STAGES.len()];
+    let mut heights = vec![0.0; columns * rows];
+    for (y, row) in (top..).zip(heights.chunks_exact_mut(columns)) {
+        range.fill_row(seed, left, y, row);
+    }
     for k in (0..STAGES.len()).rev() {
         let smooth = doubled(&heights, blocks[k + 1], blocks[k]);
         heights = eroded(&smooth, blocks[k], k, mix(mix(seed).wrapping_add(k as u32)));
-        if k == FLOOR_STAGE {
-            for height in &mut heights {
-                let above = *height + 250.0;
-                *height = 380.0 + 0.04 * above + 0.62 * (above + (above * above + 1.2e4).sqrt());
-            }
-        }
     }
     heights
 }
@@ -99,7 +90,7 @@ fn doubled(coarse: &[f32], parent: Block, block: Block) -> Vec<f32> {
 /// Adds stage `k` to a block, given with a rim of one sample.
 #[inline(always)]
 fn eroded(smooth: &[f32], block: Block, k: usize, seed: u32) -> Vec<f32> {
-    let (stage, spacing, columns) = (&STAGES[k], (10 << k) as f32, block.size[0]);
+    let (stage, spacing, columns) = (&STAGES[k], SPACING_M / (1 << (STAGES.len() - k)) as f32, block.size[0]);
     let across: Vec<f32> =
         (0..columns).map(|i| ((block.corner[0] + i as i32) & (LATTICE - 1)) as f32).collect();
     let (mut phases, mut phase_row) = ([(); 4].map(|()| vec![0.0; columns]), None);
@@ -108,7 +99,8 @@ fn eroded(smooth: &[f32], block: Block, k: usize, seed: u32) -> Vec<f32> {
         let y = block.corner[1] + row as i32;
         if phase_row.replace(y.div_euclid(LATTICE)) != phase_row {
             for (corner, phases) in (0..).zip(&mut phases) {
-                for (x, phase) in (block.corner[0]..).zip(phases) {
+                for (i, phase) in phases.iter_mut().enumerate() {
+                    let x = block.corner[0] + i as i32;
                     *phase =
                         random(!seed, x.div_euclid(LATTICE) + corner % 2, y.div_euclid(LATTICE) + corner / 2);
                 }
@@ -118,6 +110,7 @@ fn eroded(smooth: &[f32], block: Block, k: usize, seed: u32) -> Vec<f32> {
         let (north, west, here, east, south) = (line(1, 0), line(0, 1), line(1, 1), line(2, 1), line(1, 2));
         let (phases, across) = (phases.each_ref().map(|phases| &phases[..columns]), &across[..columns]);
         let (down, side) = ((y & (LATTICE - 1)) as f32, LATTICE as f32);
+        let out = &mut out[..columns];
         for i in 0..columns {
             let (dx, dy) = (east[i] - west[i], south[i] - north[i]);
             let rise = (dx * dx + dy * dy).sqrt() + 1e-6;
@@ -145,22 +138,4 @@ fn zigzag(turns: f32) -> f32 {
     // Adding and taking away this rounds to a whole number, with no need for SSE4.
     const ROUNDER: f32 = 12_582_912.0;
     (turns - ((turns + ROUNDER) - ROUNDER)).abs() * 4.0 - 1.0
-}
-
-#[inline(always)]
-fn blend(from: f32, to: f32, share: f32) -> f32 {
-    from + (to - from) * (share * share * (3.0 - 2.0 * share))
-}
-
-/// From -1 to 1.
-#[inline(always)]
-fn random(seed: u32, x: i32, y: i32) -> f32 {
-    mix(mix(seed ^ y as u32).wrapping_add(x as u32)) as i32 as f32 / i32::MAX as f32
-}
-
-#[inline(always)]
-fn mix(bits: u32) -> u32 {
-    let bits = (bits ^ (bits >> 16)).wrapping_mul(0x9e37_79b1);
-    let bits = (bits ^ (bits >> 15)).wrapping_mul(0x85eb_ca6b);
-    bits ^ (bits >> 16)
 }
