@@ -4,6 +4,7 @@ pub mod crs;
 mod error;
 pub mod export;
 pub mod import;
+mod mesh_format;
 mod output;
 pub mod qdl;
 

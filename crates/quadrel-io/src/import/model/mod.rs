@@ -1,1 +1,104 @@
-//! Mesh files.
+//! Mesh files: OBJ, PLY, STL, glTF and GLB.
+//!
+//! ```no_run
+//! let model = quadrel_io::import::model::open("level.obj".as_ref())?;
+//! println!("{} triangles", model.mesh.triangles().len());
+//! # Ok::<(), quadrel_io::Error>(())
+//! ```
+
+#![cfg_attr(
+    not(all(feature = "obj", feature = "ply", feature = "stl", feature = "gltf")),
+    allow(dead_code, unused, reason = "the readers share helpers")
+)]
+
+mod faces;
+#[cfg(feature = "obj")]
+mod obj;
+#[cfg(feature = "ply")]
+mod ply;
+mod scanner;
+mod side_files;
+#[cfg(feature = "stl")]
+mod stl;
+
+use std::path::{Path, PathBuf};
+
+use quadrel::mesh::Paint;
+use quadrel::{Axis, Mesh};
+
+use crate::error::InFile;
+use crate::mesh_format::{MeshFormat, PLAIN_COLOUR};
+use crate::{Error, Result};
+use side_files::SideFiles;
+
+/// What a mesh file holds.
+#[derive(Clone, Debug)]
+pub struct Model {
+    /// The triangles in the file's order. A face of n corners gives n - 2 of them.
+    pub mesh: Mesh,
+    /// The mesh's vertices before they were rounded to `f32` offsets, for writing them out again.
+    pub positions: Vec<[f64; 3]>,
+    /// Colours and textures.
+    pub paint: Paint,
+    /// The up axis, where the format defines one.
+    pub up: Option<Axis>,
+    /// What the user should hear of: a missing texture, parts that were left out.
+    pub notes: Vec<String>,
+    /// The other files that were read: buffers, materials and textures.
+    pub files: Vec<PathBuf>,
+}
+
+/// Whether the name is that of a mesh file.
+pub fn is_model(path: &Path) -> bool {
+    MeshFormat::of(path).is_some() || is_gltf_json(path)
+}
+
+fn is_gltf_json(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gltf"))
+}
+
+/// Reads a mesh file, and the files that it names, on the current rayon pool.
+pub fn open(path: &Path) -> Result<Model> {
+    let Some(format) = MeshFormat::of(path).or(is_gltf_json(path).then_some(MeshFormat::Glb)) else {
+        return Err(Error::file(path, "a mesh file's name ends in .obj, .ply, .stl, .gltf or .glb"));
+    };
+    let mut side_files = SideFiles::beside(path);
+    let bytes = std::fs::read(path).in_file(path)?;
+    let Shape { positions, triangles, paint } = parse(format, bytes, &mut side_files).in_file(path)?;
+    let mesh = Mesh::from_f64(&positions, triangles).in_file(path)?;
+    let (files, notes) = side_files.finish();
+    Ok(Model { mesh, positions, paint, up: (format == MeshFormat::Glb).then_some(Axis::Y), notes, files })
+}
+
+fn parse(format: MeshFormat, bytes: Vec<u8>, side_files: &mut SideFiles) -> Parsed<Shape> {
+    if bytes.starts_with(b"version https://git-lfs") {
+        return Err("this is a Git LFS pointer, not the mesh: run `git lfs pull`".into());
+    }
+    match format {
+        _ if bytes.is_empty() => Err("the file is empty".into()),
+        #[cfg(feature = "obj")]
+        MeshFormat::Obj => obj::read(&bytes, side_files),
+        #[cfg(feature = "ply")]
+        MeshFormat::Ply => ply::read(&bytes, side_files),
+        #[cfg(feature = "stl")]
+        MeshFormat::Stl => stl::read(&bytes),
+        #[allow(unreachable_patterns, reason = "reached when a format's feature is off")]
+        _ => Err("this build of quadrel-io leaves out the feature that reads this format".into()),
+    }
+}
+
+/// A value, or the place in the file and what is wrong there.
+type Parsed<T> = Result<T, String>;
+
+/// What a reader returns.
+#[derive(Default)]
+struct Shape {
+    positions: Vec<[f64; 3]>,
+    triangles: Vec<[u32; 3]>,
+    paint: Paint,
+}
+
+/// The most vertices, so that an index fits `u32` with room to tell a wrapped one.
+const MAX_VERTICES: usize = i32::MAX as usize;
+
+const WHITE: [u8; 4] = [255; 4];

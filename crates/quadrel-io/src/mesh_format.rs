@@ -1,0 +1,54 @@
+//! What the mesh readers and writers share.
+
+use std::path::Path;
+
+/// A kind of file that holds one mesh.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MeshFormat {
+    /// Binary glTF.
+    Glb,
+    /// Wavefront OBJ.
+    Obj,
+    /// Stanford polygon file.
+    Ply,
+    /// Stereolithography file.
+    Stl,
+}
+
+impl MeshFormat {
+    /// The format that a file's extension names, in any case.
+    pub fn of(path: &Path) -> Option<Self> {
+        match path.extension()?.to_ascii_lowercase().to_str()? {
+            "glb" => Some(Self::Glb),
+            "obj" => Some(Self::Obj),
+            "ply" => Some(Self::Ply),
+            "stl" => Some(Self::Stl),
+            _ => None,
+        }
+    }
+}
+
+/// glTF's codes for the types of numbers.
+pub(crate) mod gltf {
+    pub const UNSIGNED_SHORT: u32 = 5123;
+    pub const UNSIGNED_INT: u32 = 5125;
+    pub const FLOAT: u32 = 5126;
+}
+
+/// The linear colour of triangles that have none but need one.
+pub(crate) const PLAIN_COLOUR: [f32; 3] = [0.6; 3];
+
+/// From an sRGB channel to a linear one, both from 0 to 1.
+pub(crate) fn to_linear(srgb: f32) -> f32 {
+    if srgb <= 0.04045 { srgb / 12.92 } else { ((srgb + 0.055) / 1.055).powf(2.4) }
+}
+
+/// From a linear channel to an sRGB one, both from 0 to 1.
+pub(crate) fn to_srgb(linear: f32) -> f32 {
+    if linear <= 0.003_130_8 { linear * 12.92 } else { 1.055 * linear.powf(2.4_f32.recip()) - 0.055 }
+}
+
+/// From a channel between 0 and 1 to the nearest byte.
+pub(crate) fn to_byte(channel: f32) -> u8 {
+    (channel * 255.0 + 0.5) as u8
+}
