@@ -8,6 +8,8 @@ pub mod dynamic;
 mod error;
 pub mod geometry;
 pub mod landscape;
+#[doc(hidden)]
+pub mod memory;
 pub mod mesh;
 pub mod picture;
 pub mod simd;
