@@ -19,5 +19,5 @@ pub use camera::{Camera, Lens};
 pub use error::{Error, Result};
 pub use geometry::{Aabb, Axis, Ground, Hit, Ray, Rect, Sphere, Triangle, View};
 pub use glam;
-pub use mesh::Mesh;
+pub use mesh::{DrawList, Mesh, MeshOptions, MeshTree};
 pub use terrain::{Frame, Heightmap, Terrain};

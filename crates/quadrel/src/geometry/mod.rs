@@ -4,6 +4,7 @@
 
 mod aabb;
 mod axis;
+pub(crate) mod lanes;
 mod ray;
 mod rect;
 mod triangle;
@@ -13,5 +14,6 @@ pub use aabb::{Aabb, Sphere};
 pub use axis::Axis;
 pub use ray::{Ground, Hit, Ray};
 pub use rect::Rect;
+pub(crate) use triangle::Shear;
 pub use triangle::Triangle;
 pub use view::{ClipDepth, Cone, Frustum, Overlap, View};

@@ -46,14 +46,10 @@ impl Triangle {
     /// triangles that share an edge or a corner; one that lies in the triangle's plane misses.
     #[inline]
     pub fn hit(&self, ray: &Ray, id: u64) -> Option<Hit> {
-        let along = ray.direction.abs().max_position();
-        let (first, second) = ((along + 1) % 3, (along + 2) % 3);
-        let inverse = ray.direction[along].recip();
-        let shear = DVec2::new(ray.direction[first], ray.direction[second]) * inverse;
+        let shear = Shear::new(ray.direction);
         let offsets = self.0.map(|corner| corner - ray.origin);
-        let barycentrics =
-            weights_at_zero(offsets.map(|p| DVec2::new(p[first], p[second]) - shear * p[along]))?;
-        let distance = barycentrics.dot(offsets.map(|p| p[along]).into()) * inverse;
+        let (barycentrics, depth) = shear.meet(offsets.map(|offset| shear.turn(offset)))?;
+        let distance = depth * shear.distance_per_depth;
         (distance >= 0.0 && distance <= ray.max_distance).then(|| self.hit_at(barycentrics, distance, id))
     }
 
@@ -127,14 +123,55 @@ impl Triangle {
     }
 }
 
+/// The change of axes that turns a ray into the z axis. A point's *depth* is its offset along the
+/// axis that the ray follows most.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Shear {
+    /// The two other axes, then the axis of depth.
+    pub axes: [usize; 3],
+    /// How far the ray moves along the two other axes for each unit of depth.
+    pub slopes: DVec2,
+    pub distance_per_depth: f64,
+}
+
+impl Shear {
+    #[inline(always)]
+    pub fn new(direction: DVec3) -> Self {
+        let size = direction.abs();
+        let along = usize::from(size.y > size.x).max(2 * usize::from(size.z > size.x && size.z > size.y));
+        let axes = [[1, 2, 0], [2, 0, 1], [0, 1, 2]][along];
+        let direction = Self { axes, ..Self::default() }.turn(direction);
+        let distance_per_depth = direction.z.recip();
+        Self { axes, slopes: direction.truncate() * distance_per_depth, distance_per_depth }
+    }
+
+    /// Puts a vector's components in the order of [`axes`](Self::axes).
+    #[inline(always)]
+    pub fn turn(&self, vector: DVec3) -> DVec3 {
+        let components = vector.to_array();
+        let [a, b, c] = self.axes;
+        DVec3::new(components[a], components[b], components[c])
+    }
+
+    /// The barycentrics and the depth at which the ray's line meets a triangle, whose corners are
+    /// given from the ray's origin and [turned](Self::turn).
+    #[inline(always)]
+    pub fn meet(&self, [a, b, c]: [DVec3; 3]) -> Option<(DVec3, f64)> {
+        let flatten = |corner: DVec3| corner.truncate() - self.slopes * corner.z;
+        let barycentrics = weights_at_zero([flatten(a), flatten(b), flatten(c)])?;
+        Some((barycentrics, barycentrics.dot(DVec3::new(a.z, b.z, c.z))))
+    }
+}
+
 /// The barycentrics of the origin in a flat triangle; `None` outside it, or if it has no area.
 ///
 /// Two triangles compute exactly opposite values for an edge that they share, so no point falls
 /// between them.
-#[inline]
+#[inline(always)]
 pub(crate) fn weights_at_zero([a, b, c]: [DVec2; 3]) -> Option<DVec3> {
     let weights = DVec3::new(b.perp_dot(c), c.perp_dot(a), a.perp_dot(b));
     let total = weights.element_sum();
-    let one_sign = weights.cmpge(DVec3::ZERO).all() || weights.cmple(DVec3::ZERO).all();
-    (one_sign && total != 0.0).then(|| weights / total)
+    // All of one sign and not all zero, without a branch on which sign it is.
+    let inside = (weights.min_element() >= 0.0) != (weights.max_element() <= 0.0);
+    inside.then(|| weights * total.recip())
 }

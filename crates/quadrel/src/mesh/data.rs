@@ -19,12 +19,12 @@ pub struct Mesh {
     positions: Vec<[f32; 3]>,
     triangles: Vec<[u32; 3]>,
     /// Of the vertices that triangles use, relative to the origin.
-    local_bounds: Aabb,
+    pub(super) local_bounds: Aabb,
 }
 
 impl Mesh {
     /// The most triangles that a mesh may have.
-    pub const MAX_TRIANGLES: usize = 1 << 30;
+    pub const MAX_TRIANGLES: usize = 1 << 29;
 
     /// A mesh from single-precision vertices, kept as they are.
     pub fn new(positions: Vec<[f32; 3]>, triangles: Vec<[u32; 3]>) -> Result<Self> {

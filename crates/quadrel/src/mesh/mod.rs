@@ -1,7 +1,26 @@
 //! Triangle meshes and the static quadtree over them.
+//!
+//! A [`MeshTree`] puts the triangles in an order where every quad is one run. Users see plain
+//! [`Quad`]s. Culling and queries walk the same hierarchy packed into nodes of sixteen boxes, which
+//! goes on inside each leaf down to clusters of a few triangles.
 
+mod batch;
+mod build;
+mod cluster;
+mod cull;
 mod data;
+mod nearest;
 mod paint;
+mod quad;
+mod ray;
+mod region;
+#[cfg(test)]
+mod tests;
+mod tree;
+mod walk;
 
+pub use cull::DrawList;
 pub use data::Mesh;
 pub use paint::{Image, Material, Paint};
+pub use quad::Quad;
+pub use tree::{MeshOptions, MeshTree, Split};
