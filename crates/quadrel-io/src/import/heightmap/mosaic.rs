@@ -1,0 +1,317 @@
+//! Many files as one grid.
+//!
+//! Files whose samples lie on one lattice form a layer, and are copied into place. The mosaic has
+//! the lattice of its finest layer. Where that has no height, the next layer is interpolated, as a
+//! whole, so that the joins between its files do not show.
+
+use std::collections::HashSet;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use lru::LruCache;
+use quadrel::glam::{DAffine2, DVec2, I64Vec2};
+use quadrel::terrain::Window;
+use quadrel::{Frame, Rect};
+use rayon::prelude::*;
+
+use super::ReadOptions;
+use super::file::HeightFile;
+use super::placement::{About, usual_height_unit_m};
+use crate::crs::System;
+use crate::import::raster::Cache;
+use crate::{Error, Result};
+
+/// Each holds at most two handles; macOS allows a process 256.
+const OPEN_FILES: NonZeroUsize = NonZeroUsize::new(64).unwrap();
+/// How far, in cells, rounding in a header may put a sample from the lattice.
+const SNAP: f64 = 0.02;
+
+/// The samples from `min` up to, but not with, `max`.
+#[derive(Clone, Copy, PartialEq)]
+struct Area {
+    min: I64Vec2,
+    max: I64Vec2,
+}
+
+impl Area {
+    fn of(window: Window) -> Self {
+        let min = I64Vec2::new(window.column.into(), window.row.into());
+        Self { min, max: min + I64Vec2::new(window.columns.into(), window.rows.into()) }
+    }
+
+    fn size(self) -> I64Vec2 {
+        self.max - self.min
+    }
+
+    fn overlap(self, other: Self) -> Option<Self> {
+        let overlap = Self { min: self.min.max(other.min), max: self.max.min(other.max) };
+        overlap.min.cmplt(overlap.max).all().then_some(overlap)
+    }
+
+    /// The position of a sample in a buffer that holds the area.
+    fn index(self, sample: I64Vec2) -> usize {
+        ((sample.y - self.min.y) * self.size().x + sample.x - self.min.x) as usize
+    }
+
+    /// The bounds of the samples' pixels in another grid.
+    fn mapped(self, transform: &DAffine2) -> Rect {
+        let pixels = Rect { min: self.min.as_dvec2() - 0.5, max: self.max.as_dvec2() - 0.5 };
+        Rect::around(pixels.corners().map(|corner| transform.transform_point2(corner)))
+    }
+}
+
+struct Member {
+    file: usize,
+    area: Area,
+}
+
+struct Layer {
+    to_ground: DAffine2,
+    /// From the mosaic's columns and rows to the layer's.
+    from_mosaic: DAffine2,
+    /// From north to south; of two that overlap, the first counts.
+    members: Vec<Member>,
+    tallest: i64,
+}
+
+impl Layer {
+    /// Where a grid lies on this layer's lattice, if it does.
+    fn place(&self, to_ground: &DAffine2, size: [u32; 2]) -> Option<Area> {
+        let (to_layer, size) = (between(to_ground, &self.to_ground), DVec2::from(size.map(f64::from)));
+        let first = to_layer.translation.round();
+        let fits = |corner: &DVec2| to_layer.transform_point2(*corner).abs_diff_eq(first + *corner, SNAP);
+        (Rect::new(DVec2::ZERO, size).corners().iter().all(fits) && first.abs().max_element() < 1e15)
+            .then(|| Area { min: first.as_i64vec2(), max: (first + size).as_i64vec2() })
+    }
+
+    /// The members that an area touches, with the part that each covers.
+    fn touching(&self, area: Area) -> impl Iterator<Item = (&Member, Area)> {
+        let first = self.members.partition_point(|member| member.area.min.y + self.tallest <= area.min.y);
+        let near = self.members[first..].iter().take_while(move |member| member.area.min.y < area.max.y);
+        near.filter_map(move |member| Some((member, member.area.overlap(area)?)))
+    }
+
+    /// The samples that interpolation needs for a window of the mosaic.
+    fn around(&self, window: Window) -> Area {
+        let bounds = Area::of(window).mapped(&self.from_mosaic);
+        Area { min: bounds.min.floor().as_i64vec2(), max: (bounds.max.floor() + 2.0).as_i64vec2() }
+    }
+}
+
+/// From one grid's columns and rows to another's. The origins are subtracted first, to keep digits.
+fn between(from: &DAffine2, to: &DAffine2) -> DAffine2 {
+    let inverse = to.matrix2.inverse();
+    DAffine2::from_mat2_translation(inverse * from.matrix2, inverse * (from.translation - to.translation))
+}
+
+pub(super) struct Mosaic {
+    /// With the size that each had.
+    files: Vec<(PathBuf, [u32; 2])>,
+    /// The finest first.
+    layers: Vec<Layer>,
+    /// The mosaic's first sample in the first layer.
+    origin: I64Vec2,
+    open: Mutex<LruCache<usize, Arc<Mutex<Option<Arc<HeightFile>>>>>>,
+    options: ReadOptions,
+    cache: Arc<Cache>,
+}
+
+impl Mosaic {
+    pub(super) fn open(paths: &[PathBuf], options: &ReadOptions, cache: &Arc<Cache>) -> Result<(Self, About)> {
+        let abouts: Vec<_> = paths.par_iter().map(|path| Ok(HeightFile::open(path, options, cache)?.1)).collect();
+        let abouts = abouts.into_iter().collect::<Result<Vec<About>>>()?;
+        check_systems(&abouts, options)?;
+        let mut layers = layers(&abouts)?;
+
+        let finest = layers[0].to_ground;
+        let bounds = layers.iter().fold(Rect::EMPTY, |bounds, layer| {
+            let to_finest = between(&layer.to_ground, &finest);
+            layer.members.iter().fold(bounds, |bounds, member| bounds.union(&member.area.mapped(&to_finest)))
+        });
+        let (first, last) = ((bounds.min + SNAP).ceil(), (bounds.max - SNAP).floor());
+        let size = last - first + 1.0;
+        if !size.cmple(DVec2::splat(Frame::MAX_SIDE.into())).all() {
+            let problem = format!(
+                "at this file's cell size the mosaic has {} x {} samples; a side has at most {}",
+                size.x,
+                size.y,
+                Frame::MAX_SIDE
+            );
+            return Err(Error::file(&paths[layers[0].members[0].file], problem));
+        }
+        let to_ground = finest * DAffine2::from_translation(first);
+        for layer in &mut layers {
+            layer.from_mosaic = between(&to_ground, &layer.to_ground);
+        }
+
+        let mut seen = HashSet::new();
+        let notes = abouts.iter().flat_map(|about| &about.notes).filter(|note| seen.insert(*note));
+        let mut notes: Vec<String> = notes.cloned().collect();
+        if layers.len() > 1 {
+            let count = paths.len() - layers[0].members.len();
+            notes.push(format!("{count} of {} files lie on other grids than the finest, and are interpolated", paths.len()));
+        }
+        let about = About {
+            size: size.as_uvec2().into(),
+            to_ground: Some(to_ground),
+            system: abouts[0].system.clone(),
+            height_unit_m: abouts.iter().find_map(|about| about.height_unit_m),
+            notes,
+            files: abouts.iter().flat_map(|about| about.files.iter().cloned()).collect(),
+        };
+        let mosaic = Self {
+            files: paths.iter().cloned().zip(abouts.iter().map(|about| about.size)).collect(),
+            layers,
+            origin: first.as_i64vec2(),
+            open: Mutex::new(LruCache::new(OPEN_FILES)),
+            options: options.clone(),
+            cache: cache.clone(),
+        };
+        Ok((mosaic, about))
+    }
+
+    fn in_finest(&self, window: Window) -> Area {
+        let area = Area::of(window);
+        Area { min: area.min + self.origin, max: area.max + self.origin }
+    }
+
+    pub(super) fn is_void(&self, window: Window) -> bool {
+        self.layers[0].touching(self.in_finest(window)).next().is_none()
+            && self.layers[1..].iter().all(|layer| layer.touching(layer.around(window)).next().is_none())
+    }
+
+    pub(super) fn read(&self, window: Window, heights: &mut [f32]) -> Result<()> {
+        self.read_layer(&self.layers[0], self.in_finest(window), heights)?;
+        for layer in &self.layers[1..] {
+            let area = layer.around(window);
+            if layer.touching(area).next().is_none() || !heights.iter().any(|height| height.is_nan()) {
+                continue;
+            }
+            let mut coarse = vec![0.0; area.size().element_product() as usize];
+            self.read_layer(layer, area, &mut coarse)?;
+            for (row, heights) in (window.row..).zip(heights.chunks_exact_mut(window.columns as usize)) {
+                for (column, height) in (window.column..).zip(heights).filter(|(_, height)| height.is_nan()) {
+                    let place = layer.from_mosaic.transform_point2(DVec2::new(column.into(), row.into()));
+                    *height = interpolate(&coarse, area, place);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn read_layer(&self, layer: &Layer, area: Area, heights: &mut [f32]) -> Result<()> {
+        heights.fill(f32::NAN);
+        let mut part_heights = Vec::new();
+        for (order, (member, part)) in layer.touching(area).enumerate() {
+            let (start, size) = ((part.min - member.area.min).as_uvec2(), part.size().as_uvec2());
+            let window = Window { column: start.x, row: start.y, columns: size.x, rows: size.y };
+            let rows = || (part.min.y..part.max.y).map(|row| area.index(part.min.with_y(row))).map(|at| at..at + size.x as usize);
+            if order == 0 && part == area {
+                self.file(member.file)?.read(window, heights)?;
+            } else if rows().any(|row| heights[row].iter().any(|height| height.is_nan())) {
+                part_heights.resize(window.samples() as usize, 0.0);
+                self.file(member.file)?.read(window, &mut part_heights)?;
+                for (row, new) in rows().zip(part_heights.chunks_exact(size.x as usize)) {
+                    for (height, new) in heights[row].iter_mut().zip(new) {
+                        *height = if height.is_nan() { *new } else { *height };
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn file(&self, number: usize) -> Result<Arc<HeightFile>> {
+        let slot = self.open.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(number, Arc::default).clone();
+        let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(file) = &*slot {
+            return Ok(file.clone());
+        }
+        let (path, size) = &self.files[number];
+        let (file, about) = HeightFile::open(path, &self.options, &self.cache)?;
+        if about.size != *size {
+            return Err(Error::file(path, "the file changed while it was read"));
+        }
+        Ok(slot.insert(Arc::new(file)).clone())
+    }
+}
+
+/// The bilinear mean of the valid samples around a place; a hole if its own pixel is one.
+fn interpolate(heights: &[f32], area: Area, place: DVec2) -> f32 {
+    let (corner, share) = (place.floor().as_i64vec2(), place - place.floor());
+    let (mut sum, mut total, mut is_covered) = (0.0, 0.0, false);
+    for step in [[0, 0], [1, 0], [0, 1], [1, 1]].map(I64Vec2::from) {
+        let (height, weights) = (heights[area.index(corner + step)], 1.0 - (step.as_dvec2() - share).abs());
+        if !height.is_nan() {
+            sum += f64::from(height) * weights.element_product();
+            total += weights.element_product();
+            // A place on the border between two pixels belongs to both.
+            is_covered |= weights.min_element() > 0.5 - 1e-6;
+        }
+    }
+    if is_covered { (sum / total) as f32 } else { f32::NAN }
+}
+
+/// Sorts the files into layers. Neither those nor their members depend on the order of the files,
+/// except among files in the very same place, which keep that of their names.
+fn layers(abouts: &[About]) -> Result<Vec<Layer>> {
+    let mut placed = Vec::new();
+    for (file, about) in abouts.iter().enumerate() {
+        let is_usable = |to_ground: &DAffine2| to_ground.is_finite() && to_ground.matrix2.determinant().is_normal();
+        let to_ground = about.to_ground.filter(is_usable);
+        placed.push((file, to_ground.ok_or_else(|| Error::file(&about.files[0], "it has no georeference, so it has no place in a mosaic"))?));
+    }
+    placed.sort_by(|(_, a), (_, b)| b.translation.y.total_cmp(&a.translation.y).then(a.translation.x.total_cmp(&b.translation.x)));
+    let mut layers: Vec<Layer> = Vec::new();
+    for (file, to_ground) in placed {
+        let [columns, rows] = abouts[file].size;
+        match layers.iter_mut().find_map(|layer| Some((layer.place(&to_ground, [columns, rows])?, layer))) {
+            Some((area, layer)) => layer.members.push(Member { file, area }),
+            None => {
+                let members = vec![Member { file, area: Area::of(Window { column: 0, row: 0, columns, rows }) }];
+                layers.push(Layer { to_ground, from_mosaic: DAffine2::IDENTITY, members, tallest: 0 });
+            }
+        }
+    }
+    for layer in &mut layers {
+        layer.members.sort_by_key(|member| (member.area.min.y, member.area.min.x));
+        layer.tallest = layer.members.iter().map(|member| member.area.size().y).max().unwrap_or(0);
+    }
+    // Of layers whose cells are as large, to a part in a thousand, that with the most files leads.
+    let coarseness = |layer: &Layer| (layer.to_ground.matrix2.determinant().abs().ln() * 1e3).round() as i64;
+    layers.sort_by_key(|layer| (coarseness(layer), std::cmp::Reverse(layer.members.len())));
+    Ok(layers)
+}
+
+/// Refuses files whose coordinates or heights do not mean the same.
+fn check_systems(abouts: &[About], options: &ReadOptions) -> Result<()> {
+    let crs = |about: &'_ About| about.system.as_ref().and_then(|system| system.crs.clone());
+    let ground_unit = |about: &About| options.crs.as_ref().or(about.system.as_ref())?.ground_unit;
+    let height_unit_m = |about: &About| about.height_unit_m.unwrap_or(usual_height_unit_m(ground_unit(about)));
+    let name = |about: &About| about.system.as_ref().map_or("no named coordinate system".into(), System::to_string);
+    let first = &abouts[0];
+    let first_path = first.files[0].display();
+    for about in &abouts[1..] {
+        let (agree, same_heights) = match (crs(first), crs(about)) {
+            (Some(a), Some(b)) => (System::agree(&a, &b), a.ellipsoidal_heights == b.ellipsoidal_heights),
+            (a, b) => (a == b && ground_unit(first) == ground_unit(about), true),
+        };
+        let (unit, first_unit) = (height_unit_m(about), height_unit_m(first));
+        let problem = if !agree && options.crs.is_none() {
+            format!(
+                "it is in {}, but {first_path} is in {}: reproject one, or if they are the same, name it with --crs",
+                name(about),
+                name(first)
+            )
+        } else if !same_heights && options.crs.is_none() {
+            format!("of this file and {first_path}, only one has heights above the ellipsoid")
+        } else if (unit / first_unit - 1.0).abs() > 1e-5 && options.z_unit_m.is_none() {
+            format!("its heights are in units of {unit} m, but those of {first_path} in units of {first_unit} m")
+        } else {
+            continue;
+        };
+        return Err(Error::file(&about.files[0], problem));
+    }
+    Ok(())
+}

@@ -1,0 +1,413 @@
+//! Windows of pixels out of blocks.
+//!
+//! Uncompressed blocks are read in place. Others are decoded into the cache. Those that a window
+//! needs more of than the cache holds, such as the one block of a large PNG, are decoded once into
+//! an unnamed temporary file and read in place from there.
+
+use std::cell::Cell;
+use std::fs::File;
+use std::io::Write;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use quadrel::Frame;
+use quadrel::terrain::{TILE_CELLS, Window};
+
+use super::file::{Span, fill};
+use super::{Cache, Outcome, Sample, ensure};
+
+/// Bytes moved at once; they stay in the second-level cache until they are converted.
+const RUN_BYTES: usize = 256 << 10;
+/// Copying this many unwanted bytes costs about as much as one more call to the system.
+const GAP_BYTES: usize = 4 << 10;
+const MAX_ROW_BYTES: u64 = 128 << 20;
+
+/// The size of a grid and of its blocks. Blocks are numbered row by row; those at the east edge
+/// are stored at full width, and those at the south edge need only the rows inside the grid.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Layout {
+    pub size: [u32; 2],
+    pub block: [u32; 2],
+    pub sample: Sample,
+    pub bands: usize,
+}
+
+impl Layout {
+    pub(super) fn new(size: [u64; 2], block: [u64; 2], sample: Sample, bands: usize) -> Outcome<Self> {
+        let fits = |side: &u64| (1..=u64::from(Frame::MAX_SIDE)).contains(side);
+        let [columns, rows] = size;
+        ensure!(size.iter().all(fits), "it claims {columns} x {rows} pixels; a side has 1 to {}", Frame::MAX_SIDE);
+        let block = [block[0], block[1].min(rows)];
+        ensure!(
+            block.iter().all(fits) && (1..=MAX_ROW_BYTES).contains(&(block[0] * (sample.bytes() * bands) as u64)),
+            "it claims blocks of {} x {} pixels with {bands} bands",
+            block[0],
+            block[1]
+        );
+        Ok(Self { size: size.map(|side| side as u32), block: block.map(|side| side as u32), sample, bands })
+    }
+
+    /// A grid that is one block.
+    pub(super) fn whole(size: [u64; 2], sample: Sample, bands: usize) -> Outcome<Self> {
+        Self::new(size, size, sample, bands)
+    }
+
+    pub(super) fn pixel_bytes(&self) -> usize {
+        self.sample.bytes() * self.bands
+    }
+
+    /// The bytes in one row of a block.
+    pub(super) fn row_bytes(&self) -> usize {
+        self.block[0] as usize * self.pixel_bytes()
+    }
+
+    fn across(&self) -> usize {
+        self.size[0].div_ceil(self.block[0]) as usize
+    }
+
+    pub(super) fn blocks(&self) -> usize {
+        self.across().saturating_mul(self.size[1].div_ceil(self.block[1]) as usize)
+    }
+
+    /// The column and row of a block's first pixel.
+    pub(super) fn corner(&self, block: usize) -> [u32; 2] {
+        [(block % self.across()) as u32 * self.block[0], (block / self.across()) as u32 * self.block[1]]
+    }
+
+    /// The bytes of a block's rows inside the grid.
+    pub(super) fn block_bytes(&self, block: usize) -> u64 {
+        u64::from(self.block[1].min(self.size[1] - self.corner(block)[1])) * self.row_bytes() as u64
+    }
+}
+
+/// How a format decodes its blocks.
+pub(super) trait Decoder: Send + Sync {
+    /// Writes all of a block, with bands interleaved and in this machine's byte order.
+    fn decode(&self, block: usize, out: &mut Sink) -> Outcome;
+
+    /// Whether the file leaves a block out.
+    fn is_absent(&self, _block: usize) -> bool {
+        false
+    }
+}
+
+/// Where a block is decoded to. It starts as zeros.
+pub(super) struct Sink<'a> {
+    row_bytes: usize,
+    /// The most that a decoder may hold, if it cannot work in rows.
+    memory_limit: usize,
+    place: Place<'a>,
+}
+
+enum Place<'a> {
+    Memory(&'a mut [u8]),
+    File(Span<'a>),
+}
+
+impl Sink<'_> {
+    /// Has `fill` write the block from the top, in runs of whole rows.
+    pub(super) fn by_rows(&mut self, mut fill: impl FnMut(&mut [u8]) -> Outcome) -> Outcome {
+        let run_bytes = (RUN_BYTES / self.row_bytes).max(1) * self.row_bytes;
+        let len = match &mut self.place {
+            Place::Memory(bytes) => return bytes.chunks_mut(run_bytes).try_for_each(fill),
+            Place::File(span) => span.len,
+        };
+        let mut run = vec![0; run_bytes];
+        for offset in (0..len).step_by(run_bytes) {
+            let run = &mut run[..(len - offset).min(run_bytes as u64) as usize];
+            fill(run)?;
+            self.write_at(offset, run)?;
+        }
+        Ok(())
+    }
+
+    /// Writes some bytes that lie inside the block.
+    pub(super) fn write_at(&mut self, offset: u64, bytes: &[u8]) -> Outcome {
+        match &mut self.place {
+            Place::Memory(block) => block[offset as usize..][..bytes.len()].copy_from_slice(bytes),
+            Place::File(span) => {
+                Span::from(span.file, span.offset + offset).write_all(bytes).map_err(spill_failed)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Checks that `bytes` may be held at once, for `what` cannot be decoded in rows.
+    pub(super) fn allow_whole(&self, what: &str, bytes: u64) -> Outcome {
+        ensure!(
+            bytes <= self.memory_limit.max(16 << 20) as u64,
+            "{what} is decoded whole, and {} MiB is beyond the memory budget: raise --memory, or save the \
+             file as a tiled TIFF",
+            bytes >> 20
+        );
+        Ok(())
+    }
+}
+
+fn spill_failed(error: std::io::Error) -> String {
+    format!("it needs a temporary file in {}: {error}", std::env::temp_dir().display())
+}
+
+/// Blocks that need decoding.
+struct Coded {
+    decoder: Box<dyn Decoder>,
+    cache: Arc<Cache>,
+    number: u64,
+    /// How often a block may be decoded into the cache before it goes to the temporary file.
+    tries: Option<u8>,
+    /// For each block, if `tries` is set: how often it was decoded, and whether it is in the file.
+    history: Vec<(AtomicU8, Mutex<bool>)>,
+    spill: OnceLock<std::io::Result<File>>,
+}
+
+enum Storage {
+    /// The offset of each block; `None` if the file leaves it out.
+    Plain { file: Arc<File>, offsets: Vec<Option<u64>>, big_endian: bool },
+    Coded(Coded),
+}
+
+/// The pixels of a file.
+pub(crate) struct Pixels {
+    layout: Layout,
+    storage: Storage,
+    flipped: bool,
+}
+
+/// A part of a window.
+pub(crate) struct Patch<'a> {
+    /// From the first pixel on; `None` if the file leaves these pixels out.
+    bytes: Option<&'a [u8]>,
+    stride: usize,
+    /// Where the pixels lie in the window, before any flip.
+    columns: Range<usize>,
+    rows: Range<usize>,
+    window: Window,
+    flipped: bool,
+}
+
+impl Patch<'_> {
+    /// Calls `convert` for each row with its bytes, which run on past the patch, and with its place
+    /// in a buffer that holds the window.
+    #[inline(always)]
+    pub(crate) fn for_rows<T>(&self, window: &mut [T], mut convert: impl FnMut(Option<&[u8]>, &mut [T])) {
+        for (index, row) in self.rows.clone().enumerate() {
+            let row = if self.flipped { self.window.rows as usize - 1 - row } else { row };
+            let out = &mut window[row * self.window.columns as usize..][self.columns.clone()];
+            convert(self.bytes.map(|bytes| &bytes[index * self.stride..]), out);
+        }
+    }
+}
+
+/// The part of one block that a window covers, in the block's own columns and rows.
+struct Part {
+    block: usize,
+    columns: Range<usize>,
+    rows: Range<usize>,
+    /// Whether it holds the block's south-east pixel, the last that a reader needs.
+    is_last: bool,
+    /// Whether it is all of the block.
+    is_whole: bool,
+}
+
+/// Takes some rows of a [`Part`], their bytes and the distance between them.
+type Rows<'a> = dyn FnMut(Range<usize>, Option<&[u8]>, usize) + 'a;
+
+impl Pixels {
+    /// Uncompressed blocks at these offsets.
+    pub(super) fn plain(layout: Layout, file: Arc<File>, offsets: Vec<Option<u64>>, big_endian: bool) -> Self {
+        Self { layout, storage: Storage::Plain { file, offsets, big_endian }, flipped: false }
+    }
+
+    /// Blocks that need decoding.
+    pub(super) fn coded(layout: Layout, decoder: impl Decoder + 'static, cache: &Arc<Cache>) -> Self {
+        let touched: usize = layout.block.iter().map(|side| TILE_CELLS.div_ceil(*side) as usize + 1).product();
+        let touched = if layout.across() == 1 { touched / 2 } else { touched };
+        let in_use = (touched * rayon::current_num_threads()).min(layout.blocks());
+        // A small block serves a few windows at most, so decoding it again is no worse than a file.
+        let is_large = layout.block.iter().any(|&side| side > 4 * TILE_CELLS);
+        let fits = layout.block_bytes(0).saturating_mul(in_use as u64) <= cache.limit() as u64;
+        let tries = is_large.then_some(if fits { 2 } else { 0 });
+        let history = (0..tries.map_or(0, |_| layout.blocks())).map(|_| Default::default()).collect();
+        let coded = Coded {
+            decoder: Box::new(decoder),
+            cache: cache.clone(),
+            number: cache.register(),
+            tries,
+            history,
+            spill: OnceLock::new(),
+        };
+        Self { layout, storage: Storage::Coded(coded), flipped: false }
+    }
+
+    /// Reverses the order of the rows.
+    pub(super) fn flip(&mut self) {
+        self.flipped = !self.flipped;
+    }
+
+    pub(crate) fn size(&self) -> [u32; 2] {
+        self.layout.size
+    }
+
+    pub(crate) fn sample(&self) -> Sample {
+        self.layout.sample
+    }
+
+    pub(crate) fn bands(&self) -> usize {
+        self.layout.bands
+    }
+
+    pub(crate) fn pixel_bytes(&self) -> usize {
+        self.layout.pixel_bytes()
+    }
+
+    /// The columns and rows that are best read at once.
+    pub(crate) fn block_size(&self) -> [u32; 2] {
+        let [columns, rows] = self.layout.block;
+        let is_plain = matches!(self.storage, Storage::Plain { .. });
+        let by_rows = self.layout.across() == 1 && (is_plain || self.layout.blocks() == 1);
+        [columns.min(self.layout.size[0]), if by_rows { 1 } else { rows }]
+    }
+
+    /// Whether the file leaves out every block of a window.
+    pub(crate) fn is_absent(&self, window: Window) -> bool {
+        self.parts(self.as_stored(window)).all(|part| self.lacks(part.block))
+    }
+
+    /// Passes all of a window to `visit`, in patches.
+    pub(crate) fn visit(&self, window: Window, visit: &mut dyn FnMut(&Patch)) -> Outcome {
+        let window = self.as_stored(window);
+        for part in self.parts(window) {
+            let [column, row] = self.layout.corner(part.block);
+            let shift = |range: &Range<usize>, block: u32, window: u32| {
+                range.start + block as usize - window as usize..range.end + block as usize - window as usize
+            };
+            let columns = shift(&part.columns, column, window.column);
+            let visit: &mut Rows = &mut |rows, bytes, stride| {
+                let (columns, rows) = (columns.clone(), shift(&rows, row, window.row));
+                visit(&Patch { bytes, stride, columns, rows, window, flipped: self.flipped });
+            };
+            let done = match &self.storage {
+                Storage::Plain { file, offsets, big_endian } if let Some(offset) = offsets[part.block] => {
+                    self.read_in_place(file, offset, *big_endian != cfg!(target_endian = "big"), &part, visit)
+                }
+                Storage::Coded(coded) if !self.lacks(part.block) => self.read_coded(coded, &part, visit),
+                _ => {
+                    visit(part.rows.clone(), None, 0);
+                    Ok(())
+                }
+            };
+            done.map_err(|problem| match self.layout.blocks() {
+                1 => problem,
+                _ => format!("the block at column {column}, row {row}: {problem}").into(),
+            })?;
+        }
+        Ok(())
+    }
+
+    fn lacks(&self, block: usize) -> bool {
+        match &self.storage {
+            Storage::Plain { offsets, .. } => offsets[block].is_none(),
+            Storage::Coded(coded) => coded.decoder.is_absent(block),
+        }
+    }
+
+    fn as_stored(&self, window: Window) -> Window {
+        let row = if self.flipped { self.layout.size[1] - window.row - window.rows } else { window.row };
+        Window { row, ..window }
+    }
+
+    fn parts(&self, window: Window) -> impl Iterator<Item = Part> {
+        let Layout { size, block, .. } = self.layout;
+        // Along one axis: each block's number, the part of it that is covered, and its length.
+        let cut = move |axis: usize, start: u32, len: u32| {
+            let (side, end) = (block[axis] as usize, (start + len) as usize);
+            (start as usize / side..end.div_ceil(side)).map(move |index| {
+                let from = index * side;
+                let covered = (start as usize).saturating_sub(from)..(end - from).min(side);
+                (index, covered, side.min(size[axis] as usize - from))
+            })
+        };
+        cut(1, window.row, window.rows).flat_map(move |(down, rows, height)| {
+            cut(0, window.column, window.columns).map(move |(across, columns, width)| Part {
+                block: down * self.layout.across() + across,
+                is_last: columns.end == width && if self.flipped { rows.start == 0 } else { rows.end == height },
+                is_whole: columns.len() == width && rows.len() == height,
+                columns,
+                rows: rows.clone(),
+            })
+        })
+    }
+
+    fn read_in_place(&self, file: &File, offset: u64, swap: bool, part: &Part, visit: &mut Rows) -> Outcome {
+        let (row_bytes, pixel_bytes) = (self.layout.row_bytes(), self.layout.pixel_bytes());
+        let wanted = part.columns.len() * pixel_bytes;
+        let stride = if row_bytes - wanted > GAP_BYTES { wanted } else { row_bytes };
+        let step = (RUN_BYTES / stride).max(1);
+        let start = |row: usize| offset + row as u64 * row_bytes as u64 + (part.columns.start * pixel_bytes) as u64;
+        for first in part.rows.clone().step_by(step) {
+            let rows = first..part.rows.end.min(first + step);
+            with_scratch((rows.len() - 1) * stride + wanted, |bytes| {
+                let run = if stride == row_bytes { bytes.len() } else { wanted };
+                for (row, run) in rows.clone().zip(bytes.chunks_mut(run)) {
+                    fill(&mut Span::from(file, start(row)), run)?;
+                }
+                if swap {
+                    self.layout.sample.swap_bytes(bytes);
+                }
+                visit(rows.clone(), Some(bytes), stride);
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+
+    fn read_coded(&self, coded: &Coded, part: &Part, visit: &mut Rows) -> Outcome {
+        let (row_bytes, block_bytes) = (self.layout.row_bytes(), self.layout.block_bytes(part.block));
+        let decode = |place: Place<'_>| {
+            coded.decoder.decode(part.block, &mut Sink { row_bytes, memory_limit: coded.cache.limit(), place })
+        };
+        // A block that is wanted all at once needs no room later.
+        let in_passing = part.is_whole && block_bytes <= (coded.cache.limit() / 8) as u64;
+        let admit = || {
+            in_passing
+                || coded.tries.is_none_or(|tries| {
+                    let count = |count: u8| (count < tries).then_some(count + 1);
+                    coded.history[part.block].0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, count).is_ok()
+                })
+        };
+        let key = (coded.number, part.block);
+        if let Some(entry) = coded.cache.entry(key, block_bytes as usize, part.is_last, admit) {
+            let pixels = entry.pixels.get_or_init(|| {
+                let mut bytes = bytemuck::allocation::try_zeroed_vec(block_bytes as usize)
+                    .map_err(|()| format!("{block_bytes} bytes of pixels do not fit in memory"))?;
+                decode(Place::Memory(&mut bytes)).map_err(|problem| problem.to_string())?;
+                Ok(bytes)
+            });
+            let bytes = pixels.as_ref().map_err(String::as_str).inspect_err(|_| coded.cache.forget(key))?;
+            let first = part.rows.start * row_bytes + part.columns.start * self.layout.pixel_bytes();
+            visit(part.rows.clone(), Some(&bytes[first..]), row_bytes);
+            return Ok(());
+        }
+        let file = coded.spill.get_or_init(tempfile::tempfile).as_ref();
+        let file = file.map_err(|error| spill_failed(error.kind().into()))?;
+        let offset = part.block as u64 * self.layout.block_bytes(0);
+        let mut is_spilled = coded.history[part.block].1.lock().unwrap_or_else(PoisonError::into_inner);
+        if !*is_spilled {
+            decode(Place::File(Span { file, offset, len: block_bytes }))?;
+            *is_spilled = true;
+        }
+        drop(is_spilled);
+        self.read_in_place(file, offset, false, part, visit)
+    }
+}
+
+/// Lends this thread's buffer, whose contents are arbitrary.
+fn with_scratch(len: usize, work: impl FnOnce(&mut [u8]) -> Outcome) -> Outcome {
+    thread_local!(static SCRATCH: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
+    let mut bytes = SCRATCH.take();
+    bytes.resize(bytes.len().max(len), 0);
+    let outcome = work(&mut bytes[..len]);
+    SCRATCH.set(bytes);
+    outcome
+}

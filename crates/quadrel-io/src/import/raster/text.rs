@@ -1,0 +1,147 @@
+//! Lines and numbers in text files, however they were saved.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::{Outcome, ensure};
+
+/// A longer line comes in pieces.
+const BUFFER_BYTES: usize = 256 << 10;
+const MAX_SIDE_FILE_BYTES: u64 = 16 << 20;
+
+fn decoded(path: &Path) -> Outcome<impl Read + use<>> {
+    Ok(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(File::open(path)?))
+}
+
+/// All the text of a side file.
+pub(super) fn read_small(path: &Path) -> Outcome<String> {
+    ensure!(path.metadata()?.len() <= MAX_SIDE_FILE_BYTES, "it is over {MAX_SIDE_FILE_BYTES} bytes long");
+    let mut bytes = Vec::new();
+    decoded(path)?.read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// The lines of a file that hold something, whichever way they end.
+pub(super) struct Lines {
+    reader: Box<dyn Read>,
+    buffer: Vec<u8>,
+    /// The current line, and the start of the next, in the buffer.
+    line: std::ops::Range<usize>,
+    next: usize,
+    number: u64,
+    ends_seen: u64,
+    after_return: bool,
+    is_exhausted: bool,
+}
+
+impl Lines {
+    pub(super) fn open(path: &Path) -> Outcome<Self> {
+        Ok(Self {
+            reader: Box::new(decoded(path)?),
+            buffer: Vec::with_capacity(BUFFER_BYTES),
+            line: 0..0,
+            next: 0,
+            number: 0,
+            ends_seen: 0,
+            after_return: false,
+            is_exhausted: false,
+        })
+    }
+
+    /// The current line; empty before the first and after the last.
+    pub(super) fn line(&self) -> &[u8] {
+        &self.buffer[self.line.clone()]
+    }
+
+    /// The current line's number, counted from one.
+    pub(super) fn number(&self) -> u64 {
+        self.number
+    }
+
+    /// Moves to the next line that is neither blank nor a comment, if there is one.
+    pub(super) fn advance(&mut self) -> Outcome<bool> {
+        loop {
+            let rest = &self.buffer[self.next..];
+            let (len, end) = match memchr::memchr2(b'\n', b'\r', rest) {
+                Some(len) => (len, Some(rest[len])),
+                None if self.is_exhausted && rest.is_empty() => {
+                    self.line = 0..0;
+                    return Ok(false);
+                }
+                None if self.is_exhausted => (rest.len(), None),
+                None if rest.len() < BUFFER_BYTES => {
+                    self.refill()?;
+                    continue;
+                }
+                None => {
+                    let last = |bytes: &[u8]| rest.iter().rposition(|byte| bytes.contains(byte));
+                    let cut = last(b" \t;").or_else(|| last(b","));
+                    (cut.ok_or_else(|| format!("line {} is not text", self.ends_seen + 1))? + 1, None)
+                }
+            };
+            self.line = self.next..self.next + len;
+            self.next += len + usize::from(end.is_some());
+            self.number = self.ends_seen + 1;
+            let completes_pair = self.after_return && len == 0 && end == Some(b'\n');
+            self.ends_seen += u64::from(end.is_some() && !completes_pair);
+            self.after_return = end == Some(b'\r');
+            if self.line().iter().find(|&&byte| !is_filler(byte) && byte != b',').is_some_and(|&byte| byte != b'#') {
+                return Ok(true);
+            }
+        }
+    }
+
+    fn refill(&mut self) -> Outcome {
+        self.buffer.drain(..self.next);
+        self.next = 0;
+        let room = BUFFER_BYTES - self.buffer.len();
+        self.is_exhausted = self.reader.by_ref().take(room as u64).read_to_end(&mut self.buffer)? < room;
+        Ok(())
+    }
+}
+
+/// Whether a byte may stand between values in any file: space, a control code, a semicolon, a bar
+/// or a quote.
+#[inline]
+pub(super) fn is_filler(byte: u8) -> bool {
+    byte <= b' ' || matches!(byte, b';' | b'"' | b'|')
+}
+
+/// Whether the commas of a line of numbers part its values, and so are not decimal commas.
+pub(super) fn is_comma_separated(line: &[u8]) -> bool {
+    let is_digit = |at: Option<usize>| at.and_then(|at| line.get(at)).is_some_and(u8::is_ascii_digit);
+    let mut commas = memchr::memchr_iter(b',', line).peekable();
+    let has_other_separator = line.trim_ascii().iter().any(|&byte| is_filler(byte) && byte != b'"');
+    commas.peek().is_some()
+        && !line.contains(&b';')
+        && !line.contains(&b'\t')
+        && (!has_other_separator || commas.any(|at| !is_digit(at.checked_sub(1)) || !is_digit(Some(at + 1))))
+}
+
+/// A number, with a decimal point or comma. The usual words for a missing value give NaN.
+#[inline]
+pub(super) fn number(word: &[u8]) -> Option<f64> {
+    fast_float2::parse(word).ok().or_else(|| unusual_number(word))
+}
+
+#[cold]
+fn unusual_number(word: &[u8]) -> Option<f64> {
+    let word = str::from_utf8(word).ok()?.trim().to_ascii_lowercase();
+    // The last two are how the C library of Windows prints what is not finite.
+    let is_missing = ["na", "n/a", "#n/a", "null", "none", "nodata", "*"].contains(&word.as_str())
+        || word.contains("1.#")
+        || word.contains("nan(");
+    if is_missing {
+        return Some(f64::NAN);
+    }
+    // Fortran writes an exponent with a d.
+    fast_float2::parse(word.replace(',', ".").replace('\u{2212}', "-").replace('d', "e")).ok()
+}
+
+/// The message for a word that should have been a number.
+pub(super) fn not_a_number(word: &[u8], line: u64) -> String {
+    format!("line {line}: {:?} is not a number", String::from_utf8_lossy(&word[..word.len().min(40)]))
+}

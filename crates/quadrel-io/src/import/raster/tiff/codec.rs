@@ -1,0 +1,227 @@
+//! Each compression as a stream of stored rows.
+
+use std::io::{self, BufRead, BufReader, Cursor, Read};
+
+use super::super::file::Span;
+use super::super::{Number, Outcome, Sample, ensure, with_number};
+use super::directory::Directory;
+use super::tag;
+
+/// Compressed bytes read at once.
+const INPUT_BYTES: u64 = 256 << 10;
+
+pub(super) enum Codec {
+    None,
+    Lzw,
+    Deflate,
+    PackBits,
+    Lzma,
+    Zstd,
+    /// With the compression that is wrapped around it.
+    Lerc(Box<Self>),
+    Jpeg { tables: Vec<u8>, is_ycbcr: bool },
+    WebP,
+}
+
+/// What the rows of one plane of a block hold.
+pub(super) struct Shape {
+    pub columns: usize,
+    pub bands: usize,
+    pub sample: Sample,
+    pub big_endian: bool,
+    pub nodata: Option<f64>,
+}
+
+impl Shape {
+    /// The stream of a plane that the file leaves out.
+    pub(super) fn absent(&self) -> Box<dyn Read> {
+        Box::new(io::repeat(0))
+    }
+
+    fn check(&self, columns: usize, bands: usize, sample_bytes: usize) -> Outcome {
+        ensure!(
+            (columns, bands, sample_bytes) == (self.columns, self.bands, self.sample.bytes()),
+            "its {columns} columns of {bands} {}-bit samples are not what the tags say",
+            8 * sample_bytes
+        );
+        Ok(())
+    }
+}
+
+impl Codec {
+    pub(super) fn of(image: &Directory) -> Outcome<Self> {
+        let is_ycbcr = image.integer(tag::PHOTOMETRIC)? == Some(6);
+        let code = image.integer(tag::COMPRESSION)?.unwrap_or(1);
+        ensure!(!is_ycbcr || code == 7, "YCbCr colours are supported only with JPEG compression");
+        let name = match code {
+            1 => return Ok(Self::None),
+            5 => return Ok(Self::Lzw),
+            7 => return Ok(Self::Jpeg { tables: image.bytes(tag::JPEG_TABLES)?, is_ycbcr }),
+            8 | 32946 => return Ok(Self::Deflate),
+            32773 => return Ok(Self::PackBits),
+            34887 => {
+                let outer = match image.integers(tag::LERC_PARAMETERS)?.get(1) {
+                    Some(1) => Self::Deflate,
+                    Some(2) => Self::Zstd,
+                    _ => Self::None,
+                };
+                return Ok(Self::Lerc(Box::new(outer)));
+            }
+            34925 => return Ok(Self::Lzma),
+            50000 => return Ok(Self::Zstd),
+            50001 => return Ok(Self::WebP),
+            2..=4 => "CCITT fax",
+            6 => "old-style JPEG",
+            33003 | 33005 | 34712 => "JPEG 2000",
+            50002 | 52546 => "JPEG XL",
+            _ => "unknown",
+        };
+        Err(format!("compression {code} ({name}) is not supported").into())
+    }
+
+    pub(super) fn uses_predictor(&self) -> bool {
+        matches!(self, Self::Lzw | Self::Deflate | Self::Lzma | Self::Zstd)
+    }
+
+    /// Whether [`stream`](Self::stream) holds all of a block in memory.
+    pub(super) fn decodes_whole(&self) -> bool {
+        matches!(self, Self::Lerc(_) | Self::Jpeg { .. } | Self::WebP)
+    }
+
+    pub(super) fn stream<'a>(&self, span: Span<'a>, shape: &Shape) -> Outcome<Box<dyn Read + 'a>> {
+        let buffered = |span: Span<'a>| BufReader::with_capacity(span.len.min(INPUT_BYTES) as usize, span);
+        let whole = |codec: &Self, span| -> Outcome<Vec<u8>> {
+            let mut bytes = Vec::new();
+            codec.stream(span, shape)?.take(1 << 30).read_to_end(&mut bytes)?;
+            Ok(bytes)
+        };
+        Ok(match self {
+            Self::None => Box::new(span),
+            Self::Lzw => {
+                let settings = weezl::decode::Configuration::with_tiff_size_switch(weezl::BitOrder::Msb, 8);
+                Box::new(Lzw { input: buffered(span), decoder: settings.with_yield_on_full_buffer(true).build() })
+            }
+            Self::Deflate => Box::new(flate2::bufread::ZlibDecoder::new(buffered(span))),
+            Self::PackBits => Box::new(PackBits { input: buffered(span), left: 0, repeated: None }),
+            Self::Lzma => Box::new(lzma_rust2::XzReader::new(buffered(span), false)),
+            Self::Zstd => Box::new(zstd::stream::read::Decoder::with_buffer(buffered(span))?.single_frame()),
+            Self::Lerc(outer) => Box::new(Cursor::new(lerc(&whole(outer, span)?, shape)?)),
+            Self::Jpeg { tables, is_ycbcr } => {
+                Box::new(Cursor::new(jpeg(tables, &whole(&Self::None, span)?, *is_ycbcr, shape)?))
+            }
+            Self::WebP => Box::new(Cursor::new(webp(&whole(&Self::None, span)?, shape)?)),
+        })
+    }
+}
+
+struct Lzw<R> {
+    input: R,
+    decoder: weezl::decode::Decoder,
+}
+
+impl<R: BufRead> Read for Lzw<R> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        loop {
+            let step = self.decoder.decode_bytes(self.input.fill_buf()?, out);
+            self.input.consume(step.consumed_in);
+            // Some writers leave the end code out and pad with junk, so a bad code only ends the
+            // stream; if pixels are missing, the reader says so.
+            if step.consumed_out > 0 || !matches!(step.status, Ok(weezl::LzwStatus::Ok)) {
+                return Ok(step.consumed_out);
+            }
+        }
+    }
+}
+
+struct PackBits<R> {
+    input: R,
+    /// The bytes left of the current run, and the one that it repeats unless it is literal.
+    left: usize,
+    repeated: Option<u8>,
+}
+
+impl<R: BufRead> Read for PackBits<R> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        while self.left == 0 {
+            let mut next = || self.input.by_ref().bytes().next().transpose();
+            (self.left, self.repeated) = match next()? {
+                None => return Ok(0),
+                Some(128) => continue,
+                Some(count @ ..128) => (usize::from(count) + 1, None),
+                Some(count) => (257 - usize::from(count), next()?),
+            };
+        }
+        let mut len = self.left.min(out.len());
+        match self.repeated {
+            Some(byte) => out[..len].fill(byte),
+            None => len = self.input.read(&mut out[..len])?,
+        }
+        self.left -= len;
+        Ok(len)
+    }
+}
+
+/// In a big-endian file the blob holds byte-swapped numbers, which are swapped back with all others.
+fn lerc(blob: &[u8], shape: &Shape) -> Outcome<Vec<u8>> {
+    use lerc_core::PixelData;
+    let info = lerc_reader::inspect_first(blob)?;
+    ensure!(info.width as usize == shape.columns && info.height <= 1 << 16, "the LERC blob has the wrong size");
+    let decoded = lerc_reader::decode_first(blob)?;
+    macro_rules! bytes {
+        ($($variant:ident),+) => {
+            match &decoded.pixels {
+                $(PixelData::$variant(values) => bytemuck::cast_slice::<_, u8>(values).to_vec(),)+
+            }
+        };
+    }
+    let mut bytes = bytes!(I8, U8, I16, U16, I32, U32, F32, F64);
+    let (bands, sample_bytes) = (info.depth as usize, bytes.len() / decoded.pixels.len().max(1));
+    // An alpha band is stored as the blob's mask.
+    if bands + 1 == shape.bands && sample_bytes == 1 && bands > 0 {
+        let alpha = |pixel: usize| decoded.mask.as_ref().map_or(255, |mask| mask[pixel].min(1) * 255);
+        let pixels = bytes.chunks_exact(bands).enumerate();
+        return Ok(pixels.flat_map(|(index, pixel)| pixel.iter().copied().chain([alpha(index)])).collect());
+    }
+    shape.check(info.width as usize, bands, sample_bytes)?;
+    if let Some(mask) = &decoded.mask {
+        let mut hole = with_number!(shape.sample, T => {
+            let hole = T::matching(f64::NAN).or(shape.nodata.and_then(T::matching));
+            bytemuck::bytes_of(&hole.unwrap_or_default()).repeat(bands)
+        });
+        if shape.big_endian != cfg!(target_endian = "big") {
+            shape.sample.swap_bytes(&mut hole);
+        }
+        for (pixel, _) in bytes.chunks_exact_mut(hole.len()).zip(mask).filter(|(_, valid)| **valid == 0) {
+            pixel.copy_from_slice(&hole);
+        }
+    }
+    Ok(bytes)
+}
+
+fn jpeg(tables: &[u8], data: &[u8], is_ycbcr: bool, shape: &Shape) -> Outcome<Vec<u8>> {
+    use zune_jpeg::zune_core::colorspace::ColorSpace;
+    // The shared tables, less their end marker, replace the block's start marker.
+    let joined = match (tables.strip_suffix(&[0xFF, 0xD9]), data.strip_prefix(&[0xFF, 0xD8])) {
+        (Some(tables), Some(data)) => [tables, data].concat(),
+        _ => data.to_vec(),
+    };
+    let (mut decoder, size) = crate::import::image::jpeg_decoder(Cursor::new(joined), ColorSpace::RGB)?;
+    shape.check(size[0] as usize, decoder.num_components().unwrap_or(0), 1)?;
+    // Only the TIFF's tags tell the colour model; anything but YCbCr passes through as it is.
+    if !is_ycbcr && let Some(stored) = decoder.input_colorspace() {
+        decoder.set_options(decoder.options().jpeg_set_out_colorspace(stored));
+    }
+    Ok(decoder.decode()?)
+}
+
+fn webp(data: &[u8], shape: &Shape) -> Outcome<Vec<u8>> {
+    let mut decoder = image_webp::WebPDecoder::new(Cursor::new(data))?;
+    let bands = if decoder.has_alpha() { 4 } else { 3 };
+    // An alpha band that is all opaque is left out.
+    let adds_alpha = (bands, shape.bands) == (3, 4);
+    shape.check(decoder.dimensions().0 as usize, bands + usize::from(adds_alpha), 1)?;
+    let mut bytes = vec![0; decoder.output_buffer_size().ok_or("the WebP block is too large")?];
+    decoder.read_image(&mut bytes)?;
+    let opaque = |&[red, green, blue]: &[u8; 3]| [red, green, blue, 255];
+    Ok(if adds_alpha { bytes.as_chunks().0.iter().flat_map(opaque).collect() } else { bytes })
+}

@@ -1,0 +1,189 @@
+//! Lists of x, y and z that form a regular grid, in any order and with any points left out.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use quadrel::glam::DVec2;
+
+use super::pixels::{Decoder, Layout, Sink};
+use super::text::{self, Lines};
+use super::{Cache, Metadata, Outcome, Pixels, Raster, Sample, ensure, north_up};
+
+const MAX_TITLE_LINES: usize = 64;
+const MAX_SIDE: usize = 1 << 20;
+/// With fewer points than one in this many samples, the list is a point cloud.
+const MAX_SAMPLES_A_POINT: u64 = 64;
+/// The format cannot declare nodata, and GDAL writes these as if they were heights.
+const USUAL_NODATA: [f64; 5] = [-9999.0, -32767.0, -32768.0, -99999.0, -999_999.0];
+const NOT_A_GRID: &str = "its points do not form a regular grid; scattered points must be gridded first";
+
+const NAMES: [&[&str]; 3] = [
+    &["x", "e", "east", "easting", "lon", "long", "lng", "longitude"],
+    &["y", "n", "north", "northing", "lat", "latitude"],
+    &["z", "h", "height", "elevation", "elev", "alt", "altitude", "value"],
+];
+
+/// How the lines of one file are split.
+#[derive(Clone, Copy)]
+struct Dialect {
+    /// `None` for runs of white space.
+    separator: Option<u8>,
+    /// The positions of x, y and z among a line's fields.
+    columns: [usize; 3],
+}
+
+impl Dialect {
+    fn of(line: &[u8]) -> Self {
+        let separator = b";\t|".iter().copied().find(|byte| line.trim_ascii().contains(byte));
+        Self { separator: separator.or(text::is_comma_separated(line).then_some(b',')), columns: [0, 1, 2] }
+    }
+
+    fn fields(self, line: &[u8]) -> impl Iterator<Item = &[u8]> {
+        let mut is_quoted = false;
+        let fields = line.split(move |&byte| {
+            is_quoted ^= byte == b'"';
+            !is_quoted && self.separator.map_or(byte <= b' ', |separator| byte == separator)
+        });
+        fields.filter(move |field| self.separator.is_some() || !field.is_empty()).map(|field| {
+            match field.trim_ascii() {
+                [b'"', inside @ .., b'"'] => inside,
+                field => field,
+            }
+        })
+    }
+
+    /// The dialect of a line that names the columns, as in `Easting (m)` or `//X`.
+    fn from_names(line: &[u8]) -> Option<Self> {
+        let comma = line.contains(&b',').then_some(b',');
+        let dialect = Self { separator: Self::of(line).separator.or(comma), columns: [0; 3] };
+        let first_word = |field: &[u8]| {
+            let field = String::from_utf8_lossy(field).to_ascii_lowercase();
+            field.split(|c: char| !c.is_alphabetic()).find(|word| !word.is_empty()).unwrap_or("").to_owned()
+        };
+        let names: Vec<String> = dialect.fields(line).map(first_word).collect();
+        let find = |usual: &[&str]| usual.iter().find_map(|usual| names.iter().position(|name| name == usual));
+        let (x, y) = (find(NAMES[0])?, find(NAMES[1])?);
+        let z = find(NAMES[2]).or_else(|| (0..names.len()).rfind(|column| ![x, y].contains(column)))?;
+        Some(Self { columns: [x, y, z], ..dialect })
+    }
+
+    #[inline]
+    fn point(self, line: &[u8], number: u64) -> Result<[f64; 3], String> {
+        let (mut point, mut found) = ([f64::NAN; 3], 0);
+        for (column, field) in self.fields(line).enumerate() {
+            if let Some(axis) = self.columns.iter().position(|&wanted| wanted == column) {
+                let is_valid = |value: &f64| axis == 2 || value.is_finite();
+                let value = if field.is_empty() { Some(f64::NAN) } else { text::number(field) };
+                point[axis] = value.filter(is_valid).ok_or_else(|| text::not_a_number(field, number))?;
+                found += 1;
+            }
+        }
+        if found < 3 { Err(format!("line {number}: x, y and z were expected")) } else { Ok(point) }
+    }
+}
+
+fn for_points(path: &Path, mut visit: impl FnMut([f64; 3]) -> Outcome) -> Outcome {
+    let (mut lines, mut named, mut titles) = (Lines::open(path)?, None::<Dialect>, 0);
+    let dialect = loop {
+        titles += 1;
+        ensure!(lines.advance()? && titles <= MAX_TITLE_LINES, "it is neither an ESRI ASCII grid nor a list of x, y and z");
+        let own = Dialect::of(lines.line());
+        let dialects = [named, Some(Dialect { columns: named.unwrap_or(own).columns, ..own })];
+        if let Some(dialect) = dialects.into_iter().flatten().find(|dialect| dialect.point(lines.line(), 0).is_ok()) {
+            break dialect;
+        }
+        // A line with two numbers is a point with a fault, not a title.
+        if own.fields(lines.line()).take(3).filter_map(text::number).count() >= 2 {
+            break own;
+        }
+        named = Dialect::from_names(lines.line()).or(named);
+    };
+    loop {
+        visit(dialect.point(lines.line(), lines.number())?)?;
+        if !lines.advance()? {
+            return Ok(());
+        }
+    }
+}
+
+/// The first value, the step and the count of the lattice that some values lie on.
+fn lattice(values: HashSet<u64>) -> Outcome<(f64, f64, u64)> {
+    let mut values: Vec<f64> = values.into_iter().map(f64::from_bits).collect();
+    values.sort_by(f64::total_cmp);
+    // Coordinates that were computed, not counted, differ in their last digits.
+    values.dedup_by(|a, b| *a - *b <= 1e-13 * a.abs());
+    ensure!(values.len() >= 2, "a heightmap needs two rows and two columns at least");
+    let (first, gaps) = (values[0], values.windows(2).map(|pair| pair[1] - pair[0]));
+    let least = gaps.clone().fold(f64::INFINITY, f64::min);
+    // Printing rounds each gap, so the step is their mean.
+    let single: Vec<f64> = gaps.clone().filter(|gap| *gap < 1.5 * least).collect();
+    let rough = single.iter().sum::<f64>() / single.len() as f64;
+    let steps: f64 = gaps.map(|gap| (gap / rough).round()).sum();
+    let step = (values[values.len() - 1] - first) / steps;
+    let is_on_lattice = |value: &f64| ((value - first) / step - ((value - first) / step).round()).abs() < 0.1;
+    ensure!(steps < MAX_SIDE as f64 && values.iter().all(is_on_lattice), "{NOT_A_GRID}");
+    Ok((first, step, steps as u64 + 1))
+}
+
+struct Grid {
+    path: PathBuf,
+    size: [u64; 2],
+    north_west: DVec2,
+    cell: DVec2,
+}
+
+pub(super) fn open(path: &Path, cache: &Arc<Cache>) -> Outcome<Raster> {
+    let (mut seen, mut last, mut points) = ([HashSet::new(), HashSet::new()], [f64::NAN; 2], 0_u64);
+    let mut metadata = Metadata::default();
+    for_points(path, |point| {
+        for axis in 0..2 {
+            if point[axis] != last[axis] {
+                last[axis] = point[axis];
+                seen[axis].insert(point[axis].to_bits());
+                ensure!(seen[axis].len() <= MAX_SIDE, "{NOT_A_GRID}");
+            }
+        }
+        if USUAL_NODATA.contains(&point[2]) {
+            metadata.nodata = Some(metadata.nodata.unwrap_or(0.0).min(point[2]));
+        }
+        points += 1;
+        Ok(())
+    })?;
+    ensure!(seen.iter().all(|values| (values.len() as u64) < points), "{NOT_A_GRID}");
+    let [xs, ys] = seen;
+    let ((west, across, columns), (south, down, rows)) = (lattice(xs)?, lattice(ys)?);
+    ensure!(columns * rows <= points.saturating_mul(MAX_SAMPLES_A_POINT), "{NOT_A_GRID}");
+    if points > columns * rows {
+        metadata.notes.push("some places are listed more than once; the last height counts".into());
+    }
+    metadata.notes.extend(metadata.nodata.map(|nodata| format!("a height of {nodata} is taken for a hole")));
+    let (north_west, cell) = (DVec2::new(west, south + down * (rows - 1) as f64), DVec2::new(across, down));
+    metadata.to_ground = Some(north_up(north_west, cell));
+    let grid = Grid { path: path.to_owned(), size: [columns, rows], north_west, cell };
+    Ok(Raster::gray(Pixels::coded(Layout::whole(grid.size, Sample::F32, 1)?, grid, cache), metadata))
+}
+
+impl Decoder for Grid {
+    fn decode(&self, _: usize, out: &mut Sink) -> Outcome {
+        out.by_rows(|samples| {
+            samples.as_chunks_mut().0.fill(f32::NAN.to_ne_bytes());
+            Ok(())
+        })?;
+        // Points that follow each other in a row are written together.
+        let (mut start, mut run) = (0, Vec::new());
+        for_points(&self.path, |[x, y, z]| {
+            let place = (DVec2::new(x - self.north_west.x, self.north_west.y - y) / self.cell + 0.5).as_u64vec2();
+            ensure!(place.x < self.size[0] && place.y < self.size[1], "the file changed while it was read");
+            let offset = 4 * (place.y * self.size[0] + place.x);
+            if offset != start + run.len() as u64 || run.len() >= 64 << 10 {
+                out.write_at(start, &run)?;
+                start = offset;
+                run.clear();
+            }
+            run.extend((z as f32).to_ne_bytes());
+            Ok(())
+        })?;
+        out.write_at(start, &run)
+    }
+}
