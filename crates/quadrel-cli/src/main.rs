@@ -1,30 +1,70 @@
 //! The `quadrel` command.
 
-use std::num::NonZeroUsize;
+mod info;
+#[allow(dead_code, reason = "not every command is here yet")]
+mod input;
+mod memory;
+
+use std::fmt::{self, Display};
+use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{Parser, Subcommand};
 
 /// Inspect, draw, query, build and export terrain and large meshes.
 #[derive(Parser)]
 #[command(name = "quadrel", version)]
 struct Arguments {
+    #[command(subcommand)]
+    command: Command,
     /// Threads to use [default: one for each core]
-    #[arg(long, global = true, value_name = "N")]
-    threads: Option<NonZeroUsize>,
+    #[arg(long, global = true, help_heading = "Resources", value_name = "N")]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+    /// The most terrain data to hold in memory, such as 256MiB or 4GB [default: half of the machine's]
+    #[arg(long, global = true, help_heading = "Resources", value_name = "SIZE", value_parser = memory::parse)]
+    memory: Option<u64>,
+}
+
+#[derive(Subcommand)]
+#[allow(clippy::large_enum_variant, reason = "there is only ever one")]
+enum Command {
+    /// Describe a heightmap, a mesh or a terrain file
+    Info(info::Args),
 }
 
 fn run(arguments: Arguments) -> anyhow::Result<()> {
     rayon::ThreadPoolBuilder::new().num_threads(arguments.threads.map_or(0, usize::from)).build_global()?;
-    Ok(())
+    let memory = arguments.memory.unwrap_or_else(memory::default_budget);
+    match arguments.command {
+        Command::Info(args) => info::run(args, memory),
+    }
 }
 
-fn main() -> ExitCode {
-    match run(Arguments::parse()) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {error:#}");
-            ExitCode::FAILURE
-        }
+/// Tells the user something on standard error.
+fn note(text: impl Display) {
+    let _ = writeln!(io::stderr(), "note: {text}");
+}
+
+/// Options that make no sense together, or for this input. The exit status is 2.
+#[derive(Debug)]
+struct Usage(String);
+
+impl Display for Usage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
     }
+}
+
+impl std::error::Error for Usage {}
+
+fn main() -> ExitCode {
+    let Err(error) = run(Arguments::parse()) else { return ExitCode::SUCCESS };
+    // Whoever read the output, such as `head`, has all that it wanted.
+    let mut kinds = error.chain().filter_map(|cause| cause.downcast_ref().map(io::Error::kind));
+    if kinds.any(|kind| kind == io::ErrorKind::BrokenPipe) {
+        return ExitCode::SUCCESS;
+    }
+    let _ = writeln!(io::stderr(), "error: {error:#}");
+    ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
 }

@@ -7,6 +7,8 @@ pub mod import;
 mod mesh_format;
 mod output;
 pub mod qdl;
+mod statistics;
 
 pub use error::{Error, Result};
 pub use output::Output;
+pub use statistics::Statistics;

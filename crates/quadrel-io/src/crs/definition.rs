@@ -9,7 +9,9 @@ use super::units::{length_unit_m, plain};
 pub(super) enum Method {
     TransverseMercator,
     /// Hotine's, with the false origin at the centre (variant B) or at the natural origin.
-    ObliqueMercator { at_centre: bool },
+    ObliqueMercator {
+        at_centre: bool,
+    },
     Mercator,
     LambertConic,
     Albers,
@@ -46,7 +48,8 @@ impl Parameters {
 pub(super) fn projected(method: Method, parameters: &Parameters, datum: &str, unit_m: f64) -> Option<String> {
     let Parameters { parallels: [first, second], .. } = *parameters;
     let (latitude, longitude) = (parameters.latitude.unwrap_or(0.0), parameters.longitude.unwrap_or(0.0));
-    let (scale, [east, north]) = (parameters.scale.unwrap_or(1.0), parameters.false_origin.map(|at| at.unwrap_or(0.0)));
+    let (scale, [east, north]) =
+        (parameters.scale.unwrap_or(1.0), parameters.false_origin.map(|at| at.unwrap_or(0.0)));
     let origin = format!("+lat_0={latitude} +lon_0={longitude}");
     let projection = match method {
         Method::TransverseMercator => format!("tmerc {origin} +k={scale}"),
@@ -56,8 +59,11 @@ pub(super) fn projected(method: Method, parameters: &Parameters, datum: &str, un
             if at_centre && azimuth == 90.0 {
                 format!("somerc {origin} +k={scale}")
             } else {
-                let (gamma, offset) = (parameters.grid_angle.unwrap_or(azimuth), if at_centre { "" } else { " +no_uoff" });
-                format!("omerc +lat_0={latitude} +lonc={longitude} +alpha={azimuth} +gamma={gamma} +k={scale}{offset}")
+                let (gamma, offset) =
+                    (parameters.grid_angle.unwrap_or(azimuth), if at_centre { "" } else { " +no_uoff" });
+                format!(
+                    "omerc +lat_0={latitude} +lonc={longitude} +alpha={azimuth} +gamma={gamma} +k={scale}{offset}"
+                )
             }
         }
         Method::Mercator => match first.filter(|parallel| *parallel != 0.0) {
@@ -90,7 +96,8 @@ pub(super) fn of_code(code: u16) -> Option<&'static str> {
 
 /// The datum's terms in the PROJ string of an EPSG code.
 pub(super) fn datum_of_code(code: u16) -> Option<String> {
-    let is_datum = |term: &(&str, &str)| ["datum", "ellps", "a", "b", "rf", "towgs84", "pm"].contains(&term.0);
+    let is_datum =
+        |term: &(&str, &str)| ["datum", "ellps", "a", "b", "rf", "towgs84", "pm"].contains(&term.0);
     let terms = terms(of_code(code)?).filter(is_datum);
     Some(terms.map(|(name, value)| format!("+{name}={value}")).collect::<Vec<_>>().join(" "))
 }
@@ -140,7 +147,9 @@ pub(super) fn datum_of_ellipsoid(radius_m: f64, inverse_flattening: f64, shift: 
 
 /// The names and values in a PROJ string.
 pub(super) fn terms(proj: &str) -> impl Iterator<Item = (&str, &str)> {
-    proj.split_whitespace().map(|term| term.trim_start_matches('+')).map(|term| term.split_once('=').unwrap_or((term, "")))
+    proj.split_whitespace()
+        .map(|term| term.trim_start_matches('+'))
+        .map(|term| term.split_once('=').unwrap_or((term, "")))
 }
 
 pub(super) fn term<'a>(proj: &'a str, name: &str) -> Option<&'a str> {
@@ -149,7 +158,9 @@ pub(super) fn term<'a>(proj: &'a str, name: &str) -> Option<&'a str> {
 
 /// The metres in the unit that a PROJ string gives by name or by length.
 pub(super) fn unit_m(proj: &str, by_name: &str, by_length: &str) -> Option<f64> {
-    term(proj, by_length).and_then(|length| length.parse().ok()).or_else(|| length_unit_m(term(proj, by_name)?))
+    term(proj, by_length)
+        .and_then(|length| length.parse().ok())
+        .or_else(|| length_unit_m(term(proj, by_name)?))
 }
 
 /// Whether two PROJ strings mean the same on the ground, however they are spelled.
@@ -163,14 +174,19 @@ pub(super) fn agree(a: &str, b: &str) -> bool {
 }
 
 fn canonical(proj: &str) -> BTreeMap<String, String> {
-    let zone = term(proj, "zone").and_then(|zone| zone.parse().ok()).filter(|_| term(proj, "proj") == Some("utm"));
+    let zone =
+        term(proj, "zone").and_then(|zone| zone.parse().ok()).filter(|_| term(proj, "proj") == Some("utm"));
     let utm = zone.and_then(|zone| {
         projected(Method::TransverseMercator, &Parameters::utm(zone, term(proj, "south").is_some()), "", 1.0)
     });
     let mut map = BTreeMap::new();
     for term in terms(proj).chain(terms(utm.as_deref().unwrap_or(""))) {
         let (name, value) = match term {
-            ("no_defs" | "wktext" | "type" | "zone" | "south" | "units" | "to_meter" | "vunits" | "geoidgrids", _) => continue,
+            (
+                "no_defs" | "wktext" | "type" | "zone" | "south" | "units" | "to_meter" | "vunits"
+                | "geoidgrids",
+                _,
+            ) => continue,
             ("datum", "WGS84") => ("ellps", "WGS84"),
             ("datum", "NAD83") => ("ellps", "GRS80"),
             ("k_0", scale) => ("k", scale),
@@ -181,7 +197,8 @@ fn canonical(proj: &str) -> BTreeMap<String, String> {
             map.insert(name.to_owned(), value.to_owned());
         }
     }
-    let mut parallels = ["lat_1", "lat_2"].map(|name| map.remove(name).and_then(|value| value.parse().ok()).unwrap_or(0.0));
+    let mut parallels =
+        ["lat_1", "lat_2"].map(|name| map.remove(name).and_then(|value| value.parse().ok()).unwrap_or(0.0));
     parallels.sort_by(f64::total_cmp);
     let unit = unit_m(proj, "units", "to_meter").unwrap_or(1.0);
     for (name, value) in [("lat_1", parallels[0]), ("lat_2", parallels[1]), ("unit", unit)] {

@@ -49,7 +49,9 @@ impl GeoKeys {
             let value = match place {
                 0 => Value::Code(value as u16),
                 34736 => Value::Reals(reals.get(span)?.to_vec()),
-                34737 => Value::Text(String::from_utf8_lossy(text.get(span.start..span.end.min(text.len()))?).into()),
+                34737 => Value::Text(
+                    String::from_utf8_lossy(text.get(span.start..span.end.min(text.len()))?).into(),
+                ),
                 _ => return None,
             };
             Some((key as u16, value))
@@ -102,16 +104,20 @@ impl GeoKeys {
     }
 
     pub(crate) fn system(&self) -> Outcome<Option<System>> {
-        let unit_m = self.unit_m(LINEAR_UNIT).or(self.real(&[LINEAR_UNIT_SIZE]).filter(|metres| *metres > 0.0));
+        let unit_m =
+            self.unit_m(LINEAR_UNIT).or(self.real(&[LINEAR_UNIT_SIZE]).filter(|metres| *metres > 0.0));
         let has = |key| self.0.contains_key(&key);
-        let is_projected = self.code(MODEL_TYPE).map_or(has(PROJECTED_SYSTEM) || has(METHOD), |model| model == 1);
+        let is_projected =
+            self.code(MODEL_TYPE).map_or(has(PROJECTED_SYSTEM) || has(METHOD), |model| model == 1);
         // ArcGIS and GDAL keep in a citation what the keys cannot say.
         let esri_text = self.text(PROJECTED_CITATION).and_then(|text| text.split_once("ESRI PE String = "));
         let mut system = if let Some(code) = self.code(PROJECTED_SYSTEM).filter(|_| is_projected) {
             let mut system = System::from_epsg(code);
             unit_m.inspect(|&metres| system.set_ground_unit_m(metres));
             system
-        } else if let Some(system) = esri_text.and_then(|(_, text)| text.trim_end_matches(['|', '\0']).parse().ok()) {
+        } else if let Some(system) =
+            esri_text.and_then(|(_, text)| text.trim_end_matches(['|', '\0']).parse().ok())
+        {
             system
         } else if is_projected {
             let ground_unit = unit_m.map(|metres| GroundUnit::Length { metres });
@@ -119,7 +125,10 @@ impl GeoKeys {
             System { ground_unit, ..System::new(name, self.projection(unit_m.unwrap_or(1.0))) }
         } else if self.code(MODEL_TYPE).map_or(has(GEOGRAPHIC_SYSTEM), |model| model == 2) {
             let unit = self.code(ANGULAR_UNIT).unwrap_or(9102);
-            ensure!(matches!(unit, 9102 | 9122), "angles in unit EPSG:{unit} are not supported, only degrees");
+            ensure!(
+                matches!(unit, 9102 | 9122),
+                "angles in unit EPSG:{unit} are not supported, only degrees"
+            );
             let system = self.code(GEOGRAPHIC_SYSTEM).map(System::from_epsg).unwrap_or_else(|| {
                 let name = self.name(&[GEOGRAPHIC_CITATION, CITATION], "a custom geographic system");
                 System::new(name, self.datum().map(|datum| definition::geographic(&datum)))
@@ -140,7 +149,8 @@ impl GeoKeys {
     /// The name in a citation such as `PCS Name = NAD83 / Indiana East|...`.
     fn name(&self, keys: &[u16], otherwise: &str) -> String {
         let names = keys.iter().filter_map(|&key| self.text(key)?.split(['|', '\n', '\0']).next());
-        let mut names = names.filter(|name| !name.starts_with("LUnits")).filter_map(|name| name.rsplit("Name = ").next());
+        let mut names =
+            names.filter(|name| !name.starts_with("LUnits")).filter_map(|name| name.rsplit("Name = ").next());
         let is_telling = |name: &&str| !["", "unknown", "unnamed"].contains(&name.trim());
         names.find(is_telling).unwrap_or(otherwise).trim().to_owned()
     }
@@ -148,7 +158,10 @@ impl GeoKeys {
     fn datum(&self) -> Option<String> {
         // Most datums have the code of their geographic system, plus 2000.
         let by_datum = self.code(DATUM).filter(|code| (6001..7000).contains(code)).map(|code| code - 2000);
-        let known = [self.code(GEOGRAPHIC_SYSTEM), by_datum].into_iter().flatten().find_map(definition::datum_of_code);
+        let known = [self.code(GEOGRAPHIC_SYSTEM), by_datum]
+            .into_iter()
+            .flatten()
+            .find_map(definition::datum_of_code);
         let shift = self.reals(TO_WGS84);
         let described = || {
             let Some(radius) = self.real(&[SEMI_MAJOR_AXIS]) else {
@@ -156,7 +169,11 @@ impl GeoKeys {
                 return definition::datum_of_code(self.code(ELLIPSOID)?.checked_sub(3000)?);
             };
             let from_axes = || Some(radius / (radius - self.real(&[SEMI_MINOR_AXIS])?));
-            let datum = definition::datum_of_ellipsoid(radius, self.real(&[INVERSE_FLATTENING]).or_else(from_axes)?, shift);
+            let datum = definition::datum_of_ellipsoid(
+                radius,
+                self.real(&[INVERSE_FLATTENING]).or_else(from_axes)?,
+                shift,
+            );
             let meridian = self.real(&[PRIME_MERIDIAN_LONGITUDE]).filter(|longitude| *longitude != 0.0);
             Some(meridian.map_or(datum.clone(), |longitude| format!("{datum} +pm={longitude}")))
         };
@@ -200,7 +217,8 @@ impl GeoKeys {
             longitude: self.real(&[3080, 3084, 3088, 3095]),
             parallels: [self.real(&[3078]), self.real(&[3079])],
             scale: self.real(&[3092, 3093]),
-            false_origin: [[3082, 3086, 3090], [3083, 3087, 3091]].map(|keys| Some(self.real(&keys)? * unit_m)),
+            false_origin: [[3082, 3086, 3090], [3083, 3087, 3091]]
+                .map(|keys| Some(self.real(&keys)? * unit_m)),
             azimuth: self.real(&[3094]),
             grid_angle: self.real(&[3096]),
         }

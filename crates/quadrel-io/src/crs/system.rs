@@ -51,7 +51,9 @@ impl System {
         }
         self.ground_unit = Some(GroundUnit::Length { metres });
         if let Some(Crs { name, proj: Some(proj), .. }) = &mut self.crs {
-            let kept = proj.split_whitespace().filter(|term| !term.starts_with("+units") && !term.starts_with("+to_meter"));
+            let kept = proj
+                .split_whitespace()
+                .filter(|term| !term.starts_with("+units") && !term.starts_with("+to_meter"));
             *proj = format!("{} +to_meter={metres}", kept.collect::<Vec<_>>().join(" "));
             *name = format!("{name} in units of {metres} m");
         }
@@ -84,8 +86,10 @@ impl System {
     pub(crate) fn mercator_scale(&self, y: f64) -> Option<f64> {
         let proj = self.crs.as_ref()?.proj.as_deref().filter(|proj| term(proj, "proj") == Some("merc"))?;
         let number = |name: &str| term(proj, name).and_then(|value| value.parse::<f64>().ok());
-        let at_equator = number("k").or(number("k_0")).unwrap_or(1.0) * number("lat_ts").unwrap_or(0.0).to_radians().cos();
-        let north_m = y * definition::unit_m(proj, "units", "to_meter").unwrap_or(1.0) - number("y_0").unwrap_or(0.0);
+        let at_equator =
+            number("k").or(number("k_0")).unwrap_or(1.0) * number("lat_ts").unwrap_or(0.0).to_radians().cos();
+        let north_m =
+            y * definition::unit_m(proj, "units", "to_meter").unwrap_or(1.0) - number("y_0").unwrap_or(0.0);
         Some(1.0 / (at_equator * (north_m / (at_equator * number("a").unwrap_or(6_378_137.0))).cosh()))
     }
 }
@@ -102,12 +106,15 @@ impl FromStr for System {
     fn from_str(text: &str) -> Result<Self, Error> {
         let text = text.trim();
         let lower = text.to_ascii_lowercase();
-        let codes: Result<Vec<u16>, _> = lower.split('+').map(|code| code.trim_start_matches("epsg:").parse()).collect();
+        let codes: Result<Vec<u16>, _> =
+            lower.split('+').map(|code| code.trim_start_matches("epsg:").parse()).collect();
         match codes.as_deref() {
             Ok(&[code, ref vertical @ ..]) => {
                 let mut system = Self::from_epsg(code);
                 if system.ground_unit.is_none() {
-                    return Err(Error::Invalid(format!("EPSG:{code} is not known here: give its PROJ string")));
+                    return Err(Error::Invalid(format!(
+                        "EPSG:{code} is not known here: give its PROJ string"
+                    )));
                 }
                 vertical.iter().for_each(|&code| system.set_vertical_code(code));
                 Ok(system)

@@ -27,7 +27,10 @@ impl Node {
     fn parse(keyword: &str, text: &mut &str, depth: usize) -> Outcome<Self> {
         let mut node = Self { keyword: keyword.trim().to_ascii_uppercase(), ..Self::default() };
         loop {
-            let at = text.find(['[', '(', ']', ')', ',', '"']).filter(|_| depth < MAX_DEPTH).ok_or(NOT_UNDERSTOOD)?;
+            let at = text
+                .find(['[', '(', ']', ')', ',', '"'])
+                .filter(|_| depth < MAX_DEPTH)
+                .ok_or(NOT_UNDERSTOOD)?;
             let (word, mark) = (text[..at].trim(), text.as_bytes()[at]);
             *text = &text[at + 1..];
             match mark {
@@ -55,7 +58,11 @@ impl Node {
 
     /// The first such node at any depth.
     fn find(&self, keywords: &[&str]) -> Option<&Self> {
-        if self.is(keywords) { Some(self) } else { self.children.iter().find_map(|child| child.find(keywords)) }
+        if self.is(keywords) {
+            Some(self)
+        } else {
+            self.children.iter().find_map(|child| child.find(keywords))
+        }
     }
 
     fn name(&self) -> &str {
@@ -67,7 +74,8 @@ impl Node {
     }
 
     fn code(&self) -> Option<u16> {
-        let authority = self.child(&["AUTHORITY", "ID"]).filter(|node| node.name().eq_ignore_ascii_case("EPSG"))?;
+        let authority =
+            self.child(&["AUTHORITY", "ID"]).filter(|node| node.name().eq_ignore_ascii_case("EPSG"))?;
         authority.values.get(1)?.parse().ok()
     }
 
@@ -122,14 +130,23 @@ fn named(node: &Node, describe: impl FnOnce() -> Option<String>) -> System {
 
 fn datum(geographic: &Node) -> Option<String> {
     let datum = geographic.child(&["DATUM", "ENSEMBLE"])?;
-    let shift: Vec<f64> = datum.child(&["TOWGS84"]).map_or(Vec::new(), |node| (0..7).map_while(|at| node.number(at)).collect());
-    let known = geographic.code().and_then(definition::datum_of_code).or_else(|| definition::datum_of_name(datum.name()));
+    let shift: Vec<f64> =
+        datum.child(&["TOWGS84"]).map_or(Vec::new(), |node| (0..7).map_while(|at| node.number(at)).collect());
+    let known = geographic
+        .code()
+        .and_then(definition::datum_of_code)
+        .or_else(|| definition::datum_of_name(datum.name()));
     known.or_else(|| {
         let ellipsoid = datum.child(&["SPHEROID", "ELLIPSOID"])?;
         let radius_m = ellipsoid.number(1)? * ellipsoid.unit().unwrap_or(1.0);
         let datum = definition::datum_of_ellipsoid(radius_m, ellipsoid.number(2)?, &shift);
-        let meridian = geographic.child(&["PRIMEM"]).and_then(|node| Some(node.number(1)? * node.unit_degrees()));
-        Some(meridian.filter(|longitude| *longitude != 0.0).map_or(datum.clone(), |at| format!("{datum} +pm={at}")))
+        let meridian =
+            geographic.child(&["PRIMEM"]).and_then(|node| Some(node.number(1)? * node.unit_degrees()));
+        Some(
+            meridian
+                .filter(|longitude| *longitude != 0.0)
+                .map_or(datum.clone(), |at| format!("{datum} +pm={at}")),
+        )
     })
 }
 
@@ -142,14 +159,19 @@ fn projection(projected: &Node, unit_m: f64) -> Option<String> {
             return definition::of_code(3857).map(str::to_owned);
         }
         "transversemercator" | "gausskruger" => Method::TransverseMercator,
-        "hotineobliquemercator" | "hotineobliquemercatorazimuthnaturalorigin" | "hotineobliquemercatorvarianta" => {
-            Method::ObliqueMercator { at_centre: false }
+        "hotineobliquemercator"
+        | "hotineobliquemercatorazimuthnaturalorigin"
+        | "hotineobliquemercatorvarianta" => Method::ObliqueMercator { at_centre: false },
+        "hotineobliquemercatorazimuthcenter" | "hotineobliquemercatorvariantb" => {
+            Method::ObliqueMercator { at_centre: true }
         }
-        "hotineobliquemercatorazimuthcenter" | "hotineobliquemercatorvariantb" => Method::ObliqueMercator { at_centre: true },
         "mercator" | "mercatorvarianta" | "mercatorvariantb" => Method::Mercator,
         "lambertconformalconic" | "lambertconicconformal" => Method::LambertConic,
         "albers" | "albersconicequalarea" | "albersequalarea" => Method::Albers,
-        "polarstereographic" | "polarstereographicvarianta" | "polarstereographicvariantb" | "stereographicnorthpole"
+        "polarstereographic"
+        | "polarstereographicvarianta"
+        | "polarstereographicvariantb"
+        | "stereographicnorthpole"
         | "stereographicsouthpole" => Method::PolarStereographic,
         "equirectangular" | "equidistantcylindrical" => Method::Equirectangular,
         "lambertazimuthalequalarea" => Method::Simple("laea"),
@@ -188,7 +210,8 @@ fn arc_info(text: &str) -> System {
         lines.find(|(key, _)| key.eq_ignore_ascii_case(name)).map_or("", |(_, value)| value.trim())
     };
     // ArcInfo's feet are those of the US survey.
-    let unit_m = |name| if plain(field(name)) == "feet" { Some(US_SURVEY_FOOT_M) } else { length_unit_m(field(name)) };
+    let unit_m =
+        |name| if plain(field(name)) == "feet" { Some(US_SURVEY_FOOT_M) } else { length_unit_m(field(name)) };
     let datum = definition::datum_of_name(field("datum"));
     let name = [field("projection"), field("zone"), field("fipszone"), field("datum")].join(" ");
     let name = name.split_whitespace().collect::<Vec<_>>().join(" ");
@@ -199,7 +222,12 @@ fn arc_info(text: &str) -> System {
             let zone: i16 = field("zone").parse().ok().filter(|_| plain(field("projection")) == "utm")?;
             let is_south = zone < 0 || field("yshift").parse() == Ok(1e7);
             let parameters = Parameters::utm(zone.unsigned_abs(), is_south);
-            definition::projected(Method::TransverseMercator, &parameters, &datum?, unit_m("units").unwrap_or(1.0))
+            definition::projected(
+                Method::TransverseMercator,
+                &parameters,
+                &datum?,
+                unit_m("units").unwrap_or(1.0),
+            )
         };
         (utm(), unit_m("units").map(|metres| GroundUnit::Length { metres }))
     };

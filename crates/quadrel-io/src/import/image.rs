@@ -22,7 +22,10 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<Image, String> {
 
 fn blank([columns, rows]: [u32; 2]) -> Outcome<Image> {
     let count = u64::from(columns) * u64::from(rows);
-    ensure!((1..=MAX_PIXELS).contains(&count), "the picture has {columns} x {rows} pixels; the limit is {MAX_PIXELS}");
+    ensure!(
+        (1..=MAX_PIXELS).contains(&count),
+        "the picture has {columns} x {rows} pixels; the limit is {MAX_PIXELS}"
+    );
     Ok(Image { columns, rows, pixels: bytemuck::zeroed_vec(count as usize) })
 }
 
@@ -43,7 +46,8 @@ fn decode_png(bytes: &[u8]) -> Outcome<Image> {
 
 #[cfg(feature = "jpeg")]
 fn decode_jpeg(bytes: &[u8]) -> Outcome<Image> {
-    let (mut decoder, size) = jpeg_decoder(Cursor::new(bytes), zune_jpeg::zune_core::colorspace::ColorSpace::RGBA)?;
+    let (mut decoder, size) =
+        jpeg_decoder(Cursor::new(bytes), zune_jpeg::zune_core::colorspace::ColorSpace::RGBA)?;
     let mut image = blank(size)?;
     decoder.decode_into(image.pixels.as_flattened_mut())?;
     Ok(image)

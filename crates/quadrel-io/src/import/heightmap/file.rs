@@ -8,7 +8,9 @@ use quadrel::terrain::Window;
 use super::placement::About;
 use super::{Encoding, ReadOptions};
 use crate::error::InFile;
-use crate::import::raster::{Cache, Colour, Number, Outcome, Patch, Raster, RawHints, Sample, ensure, with_number};
+use crate::import::raster::{
+    Cache, Colour, Number, Outcome, Patch, Raster, RawHints, Sample, ensure, with_number,
+};
 use crate::{Error, Result};
 
 /// Nothing this large is a height. It covers every spelling of the largest float as nodata.
@@ -44,17 +46,25 @@ impl HeightFile {
         let (is_rgb, sample) = (raster.colour == Colour::Rgb, raster.pixels.sample());
         let own = [metadata.scale.unwrap_or(1.0), metadata.offset.unwrap_or(0.0)];
         let (channels, [scale, offset]) = match (options.encoding, &raster.colour) {
-            (_, Colour::Other(model)) => return Err(Error::file(path, format!("{model} colours are not supported"))),
+            (_, Colour::Other(model)) => {
+                return Err(Error::file(path, format!("{model} colours are not supported")));
+            }
             (None, Colour::Rgb) => (Channels::Equal, own),
             (None | Some(Encoding::Gray), _) => (Channels::First, own),
             _ if !is_rgb || sample != Sample::U8 => {
-                return Err(Error::file(path, "this --encoding needs a picture with 8-bit red, green and blue"));
+                return Err(Error::file(
+                    path,
+                    "this --encoding needs a picture with 8-bit red, green and blue",
+                ));
             }
             (Some(Encoding::TerrainRgb), _) => (Channels::Packed, [0.1, -10_000.0]),
             (Some(Encoding::Terrarium), _) => (Channels::Packed, [1.0 / 256.0, -32_768.0]),
         };
         if !(scale.is_normal() && offset.is_finite()) {
-            return Err(Error::file(path, format!("its heights have the scale {scale} and the offset {offset}")));
+            return Err(Error::file(
+                path,
+                format!("its heights have the scale {scale} and the offset {offset}"),
+            ));
         }
         // SRTM's voids often outlive their declaration, and no place on Earth is that deep.
         let is_on_earth = metadata.system.as_ref().is_some_and(|system| system.crs.is_some());
@@ -70,7 +80,8 @@ impl HeightFile {
             files: metadata.side_files,
         };
         let (scale, offset) = (scale * options.z_scale, offset * options.z_scale + options.z_offset);
-        let absent = if metadata.nodata.is_some() || options.nodata == Some(0.0) { f32::NAN } else { offset as f32 };
+        let absent =
+            if metadata.nodata.is_some() || options.nodata == Some(0.0) { f32::NAN } else { offset as f32 };
         let holes = [metadata.nodata.or(srtm_void), options.nodata];
         Ok((Self { path: path.to_owned(), raster, channels, holes, scale, offset, absent }, about))
     }
@@ -112,12 +123,17 @@ impl HeightFile {
         let (has_holes, holes) = (holes.is_some(), holes.unwrap_or([T::zeroed(); 2]));
         let checked = move |stored: T, height: f32| {
             let is_hole = has_holes & ((stored == holes[0]) | (stored == holes[1]));
-            if !is_hole & (stored.to_f32().abs() < LIMIT) & (height.abs() < LIMIT) { height } else { f32::NAN }
+            if !is_hole & (stored.to_f32().abs() < LIMIT) & (height.abs() < LIMIT) {
+                height
+            } else {
+                f32::NAN
+            }
         };
         let is_scaled = (self.scale, self.offset) != (1.0, 0.0);
         patch.for_rows(heights, |bytes, out| {
             let Some(bytes) = bytes else { return out.fill(self.absent) };
-            let samples = bytes[..out.len() * size_of::<T>()].chunks_exact(size_of::<T>()).map(T::read).zip(out);
+            let samples =
+                bytes[..out.len() * size_of::<T>()].chunks_exact(size_of::<T>()).map(T::read).zip(out);
             if is_scaled {
                 samples.for_each(|(stored, out)| *out = checked(stored, self.height(stored.to_f64())));
             } else {
@@ -142,7 +158,8 @@ impl HeightFile {
                     _ => (band(0), is_hole(band(0))),
                 };
                 let is_hole = is_hole || self.raster.alpha.is_some_and(|alpha| band(alpha) == 0.0);
-                is_gray &= self.channels != Channels::Equal || is_hole || (band(1), band(2)) == (stored, stored);
+                is_gray &=
+                    self.channels != Channels::Equal || is_hole || (band(1), band(2)) == (stored, stored);
                 let height = self.height(stored);
                 *out = if !is_hole && height.abs() < LIMIT { height } else { f32::NAN };
             }

@@ -87,6 +87,7 @@ impl Default for ReadOptions {
     }
 }
 
+#[allow(clippy::large_enum_variant, reason = "a source has only one")]
 enum Grid {
     File(HeightFile),
     Mosaic(Mosaic),
@@ -158,7 +159,8 @@ impl HeightSource for Heights {
         let rows = BAND_SAMPLES.div_ceil(window.columns).next_multiple_of(self.block_size()[1]);
         let bands = heights.par_chunks_mut(rows as usize * window.columns as usize).enumerate();
         Ok(bands.try_for_each(|(band, heights)| {
-            let (row, rows) = (window.row + band as u32 * rows, (heights.len() / window.columns as usize) as u32);
+            let (row, rows) =
+                (window.row + band as u32 * rows, (heights.len() / window.columns as usize) as u32);
             read(Window { row, rows, ..window }, heights)
         })?)
     }

@@ -105,6 +105,9 @@ fn between(from: &DAffine2, to: &DAffine2) -> DAffine2 {
     DAffine2::from_mat2_translation(inverse * from.matrix2, inverse * (from.translation - to.translation))
 }
 
+/// A file that the first thread to need it opens, while the others wait.
+type Slot = Mutex<Option<Arc<HeightFile>>>;
+
 pub(super) struct Mosaic {
     /// With the size that each had.
     files: Vec<(PathBuf, [u32; 2])>,
@@ -112,14 +115,19 @@ pub(super) struct Mosaic {
     layers: Vec<Layer>,
     /// The mosaic's first sample in the first layer.
     origin: I64Vec2,
-    open: Mutex<LruCache<usize, Arc<Mutex<Option<Arc<HeightFile>>>>>>,
+    open: Mutex<LruCache<usize, Arc<Slot>>>,
     options: ReadOptions,
     cache: Arc<Cache>,
 }
 
 impl Mosaic {
-    pub(super) fn open(paths: &[PathBuf], options: &ReadOptions, cache: &Arc<Cache>) -> Result<(Self, About)> {
-        let abouts: Vec<_> = paths.par_iter().map(|path| Ok(HeightFile::open(path, options, cache)?.1)).collect();
+    pub(super) fn open(
+        paths: &[PathBuf],
+        options: &ReadOptions,
+        cache: &Arc<Cache>,
+    ) -> Result<(Self, About)> {
+        let abouts: Vec<_> =
+            paths.par_iter().map(|path| Ok(HeightFile::open(path, options, cache)?.1)).collect();
         let abouts = abouts.into_iter().collect::<Result<Vec<About>>>()?;
         check_systems(&abouts, options)?;
         let mut layers = layers(&abouts)?;
@@ -150,7 +158,10 @@ impl Mosaic {
         let mut notes: Vec<String> = notes.cloned().collect();
         if layers.len() > 1 {
             let count = paths.len() - layers[0].members.len();
-            notes.push(format!("{count} of {} files lie on other grids than the finest, and are interpolated", paths.len()));
+            notes.push(format!(
+                "{count} of {} files lie on other grids than the finest, and are interpolated",
+                paths.len()
+            ));
         }
         let about = About {
             size: size.as_uvec2().into(),
@@ -206,7 +217,11 @@ impl Mosaic {
         for (order, (member, part)) in layer.touching(area).enumerate() {
             let (start, size) = ((part.min - member.area.min).as_uvec2(), part.size().as_uvec2());
             let window = Window { column: start.x, row: start.y, columns: size.x, rows: size.y };
-            let rows = || (part.min.y..part.max.y).map(|row| area.index(part.min.with_y(row))).map(|at| at..at + size.x as usize);
+            let rows = || {
+                (part.min.y..part.max.y)
+                    .map(|row| area.index(part.min.with_y(row)))
+                    .map(|at| at..at + size.x as usize)
+            };
             if order == 0 && part == area {
                 self.file(member.file)?.read(window, heights)?;
             } else if rows().any(|row| heights[row].iter().any(|height| height.is_nan())) {
@@ -223,7 +238,12 @@ impl Mosaic {
     }
 
     fn file(&self, number: usize) -> Result<Arc<HeightFile>> {
-        let slot = self.open.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(number, Arc::default).clone();
+        let slot = self
+            .open
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .get_or_insert(number, Arc::default)
+            .clone();
         let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(file) = &*slot {
             return Ok(file.clone());
@@ -258,18 +278,27 @@ fn interpolate(heights: &[f32], area: Area, place: DVec2) -> f32 {
 fn layers(abouts: &[About]) -> Result<Vec<Layer>> {
     let mut placed = Vec::new();
     for (file, about) in abouts.iter().enumerate() {
-        let is_usable = |to_ground: &DAffine2| to_ground.is_finite() && to_ground.matrix2.determinant().is_normal();
+        let is_usable =
+            |to_ground: &DAffine2| to_ground.is_finite() && to_ground.matrix2.determinant().is_normal();
         let to_ground = about.to_ground.filter(is_usable);
-        placed.push((file, to_ground.ok_or_else(|| Error::file(&about.files[0], "it has no georeference, so it has no place in a mosaic"))?));
+        placed.push((
+            file,
+            to_ground.ok_or_else(|| {
+                Error::file(&about.files[0], "it has no georeference, so it has no place in a mosaic")
+            })?,
+        ));
     }
-    placed.sort_by(|(_, a), (_, b)| b.translation.y.total_cmp(&a.translation.y).then(a.translation.x.total_cmp(&b.translation.x)));
+    placed.sort_by(|(_, a), (_, b)| {
+        b.translation.y.total_cmp(&a.translation.y).then(a.translation.x.total_cmp(&b.translation.x))
+    });
     let mut layers: Vec<Layer> = Vec::new();
     for (file, to_ground) in placed {
         let [columns, rows] = abouts[file].size;
         match layers.iter_mut().find_map(|layer| Some((layer.place(&to_ground, [columns, rows])?, layer))) {
             Some((area, layer)) => layer.members.push(Member { file, area }),
             None => {
-                let members = vec![Member { file, area: Area::of(Window { column: 0, row: 0, columns, rows }) }];
+                let members =
+                    vec![Member { file, area: Area::of(Window { column: 0, row: 0, columns, rows }) }];
                 layers.push(Layer { to_ground, from_mosaic: DAffine2::IDENTITY, members, tallest: 0 });
             }
         }
@@ -288,8 +317,10 @@ fn layers(abouts: &[About]) -> Result<Vec<Layer>> {
 fn check_systems(abouts: &[About], options: &ReadOptions) -> Result<()> {
     let crs = |about: &'_ About| about.system.as_ref().and_then(|system| system.crs.clone());
     let ground_unit = |about: &About| options.crs.as_ref().or(about.system.as_ref())?.ground_unit;
-    let height_unit_m = |about: &About| about.height_unit_m.unwrap_or(usual_height_unit_m(ground_unit(about)));
-    let name = |about: &About| about.system.as_ref().map_or("no named coordinate system".into(), System::to_string);
+    let height_unit_m =
+        |about: &About| about.height_unit_m.unwrap_or(usual_height_unit_m(ground_unit(about)));
+    let name =
+        |about: &About| about.system.as_ref().map_or("no named coordinate system".into(), System::to_string);
     let first = &abouts[0];
     let first_path = first.files[0].display();
     for about in &abouts[1..] {
@@ -307,7 +338,9 @@ fn check_systems(abouts: &[About], options: &ReadOptions) -> Result<()> {
         } else if !same_heights && options.crs.is_none() {
             format!("of this file and {first_path}, only one has heights above the ellipsoid")
         } else if (unit / first_unit - 1.0).abs() > 1e-5 && options.z_unit_m.is_none() {
-            format!("its heights are in units of {unit} m, but those of {first_path} in units of {first_unit} m")
+            format!(
+                "its heights are in units of {unit} m, but those of {first_path} in units of {first_unit} m"
+            )
         } else {
             continue;
         };

@@ -34,7 +34,8 @@ pub(super) fn frame(about: &mut About, options: &ReadOptions) -> Outcome<Frame> 
     let last = DVec2::new(columns.into(), rows.into()) - 1.0;
     let mut note = |text: &str| about.notes.push(text.to_owned());
     let placed = about.to_ground.filter(|_| options.cell_size.is_none());
-    let to_ground = placed.unwrap_or(Placement::local(options.cell_size.unwrap_or(DVec2::ONE), rows).grid_to_ground);
+    let to_ground =
+        placed.unwrap_or(Placement::local(options.cell_size.unwrap_or(DVec2::ONE), rows).grid_to_ground);
     match (about.to_ground, options.cell_size) {
         (Some(_), Some(_)) => note("--cell-size replaces the georeference: the south-west sample is at 0, 0"),
         (None, None) => note("the heightmap has no georeference, so a cell is 1 unit wide (see --cell-size)"),
@@ -51,8 +52,12 @@ pub(super) fn frame(about: &mut About, options: &ReadOptions) -> Outcome<Frame> 
         }
         None => {
             match system {
-                Some(system) => note(&format!("the unit of {system} is not known; metres are assumed (see --crs)")),
-                None if placed.is_some() => note("no coordinate system is named; metres are assumed (see --crs)"),
+                Some(system) => {
+                    note(&format!("the unit of {system} is not known; metres are assumed (see --crs)"))
+                }
+                None if placed.is_some() => {
+                    note("no coordinate system is named; metres are assumed (see --crs)")
+                }
                 None => {}
             }
             GroundUnit::Length { metres: 1.0 }
@@ -64,22 +69,26 @@ pub(super) fn frame(about: &mut About, options: &ReadOptions) -> Outcome<Frame> 
         centre.y
     );
     let declared = options.z_unit_m.or(options.crs.as_ref().and_then(|system| system.height_unit_m));
-    let height_unit_m = declared.or(about.height_unit_m.filter(|_| options.cell_size.is_none())).unwrap_or_else(|| {
-        let usual = usual_height_unit_m(Some(ground_unit));
-        if ground_unit != (GroundUnit::Length { metres: 1.0 }) {
-            let name = if usual == 1.0 { "metres" } else { "feet, like x and y" };
-            note(&format!("heights are taken to be in {name} (see --z-unit)"));
-        }
-        usual
-    });
+    let height_unit_m =
+        declared.or(about.height_unit_m.filter(|_| options.cell_size.is_none())).unwrap_or_else(|| {
+            let usual = usual_height_unit_m(Some(ground_unit));
+            if ground_unit != (GroundUnit::Length { metres: 1.0 }) {
+                let name = if usual == 1.0 { "metres" } else { "feet, like x and y" };
+                note(&format!("heights are taken to be in {name} (see --z-unit)"));
+            }
+            usual
+        });
     if let (GroundUnit::Length { metres }, Some(scale)) =
         (&mut ground_unit, system.and_then(|system| system.mercator_scale(centre.y)))
     {
         *metres *= scale;
-        note(&format!("in this Mercator projection, a unit of x and y is taken as {metres:.4} m, as at the centre"));
+        note(&format!(
+            "in this Mercator projection, a unit of x and y is taken as {metres:.4} m, as at the centre"
+        ));
     }
     let crs = system.and_then(|system| system.crs.clone());
-    let earth_radius_m = (crs.is_some() || ground_unit == GroundUnit::Degree).then_some(Placement::EARTH_RADIUS_M);
+    let earth_radius_m =
+        (crs.is_some() || ground_unit == GroundUnit::Degree).then_some(Placement::EARTH_RADIUS_M);
     let placement = Placement { grid_to_ground: to_ground, ground_unit, height_unit_m, earth_radius_m, crs };
     Ok(Frame::new(columns, rows, placement)?)
 }
@@ -95,5 +104,7 @@ fn looks_like_degrees(to_ground: &DAffine2, last: DVec2) -> bool {
     // A cell of a centimetre or two is lidar's; fractions of a degree are sixtieths.
     let is_fine = cell < 0.009 || (cell < 0.1 && (cell * 1000.0 - (cell * 1000.0).round()).abs() > 0.01);
     let is_round_zero = north_west.x * south_east.x < 0.0 && north_west.y * south_east.y < 0.0;
-    is_in_range(north_west) && is_in_range(south_east) && (spans_globe || (is_fine && !starts_at_zero && !is_round_zero))
+    is_in_range(north_west)
+        && is_in_range(south_east)
+        && (spans_globe || (is_fine && !starts_at_zero && !is_round_zero))
 }

@@ -24,7 +24,8 @@ impl Header {
             if !lines.advance()? {
                 break;
             }
-            let line = String::from_utf8_lossy(&lines.line()[..lines.line().len().min(200)]).to_ascii_lowercase();
+            let line =
+                String::from_utf8_lossy(&lines.line()[..lines.line().len().min(200)]).to_ascii_lowercase();
             let parts = |c: char| u8::try_from(c).is_ok_and(is_filler) || ",=:\u{a0}".contains(c);
             let line = line.trim_matches(parts);
             let (name, value) = line.split_once(parts).unwrap_or((line, ""));
@@ -68,8 +69,10 @@ impl Header {
     }
 
     pub(super) fn to_ground(&self) -> Outcome<DAffine2> {
-        let cell =
-            DVec2::new(self.required(&["cellsize", "dx", "xdim"])?, self.required(&["cellsize", "dy", "ydim"])?);
+        let cell = DVec2::new(
+            self.required(&["cellsize", "dx", "xdim"])?,
+            self.required(&["cellsize", "dy", "ydim"])?,
+        );
         ensure!(cell.min_element() > 0.0, "the cell size must be above zero");
         let west = match self.either(&["xllcenter", "xllcentre", "ulxmap"])? {
             Some(x) => x,
@@ -100,7 +103,10 @@ pub(super) fn open(path: &Path, cache: &Arc<Cache>) -> Outcome<Raster> {
     let size @ [columns, rows] = header.size()?;
     let layout = Layout::whole(size, Sample::F32, 1)?;
     let len = path.metadata()?.len();
-    ensure!(columns * rows <= len / 2, "the header claims {columns} x {rows} values, which {len} bytes cannot hold");
+    ensure!(
+        columns * rows <= len / 2,
+        "the header claims {columns} x {rows} values, which {len} bytes cannot hold"
+    );
     // ESRI's default.
     let nodata = header.nodata()?.or(Some(-9999.0));
     let metadata = Metadata { to_ground: Some(header.to_ground()?), nodata, ..Metadata::default() };

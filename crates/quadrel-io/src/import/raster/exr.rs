@@ -36,7 +36,11 @@ pub(super) fn open(path: &Path, cache: &Arc<Cache>) -> Outcome<Raster> {
 
     // The offsets of the first part's finest level come first, row by row.
     let table_bytes = layout.blocks() as u64 * 8;
-    ensure!(table_bytes <= file.metadata()?.len(), "it claims {} blocks, which it cannot hold", layout.blocks());
+    ensure!(
+        table_bytes <= file.metadata()?.len(),
+        "it claims {} blocks, which it cannot hold",
+        layout.blocks()
+    );
     let mut offsets = vec![[0; 8]; layout.blocks()];
     fill(reader.by_ref(), offsets.as_flattened_mut())?;
     let offsets = offsets.into_iter().map(u64::from_le_bytes).collect();
@@ -56,7 +60,8 @@ impl Decoder for Blocks {
         let pixels = UncompressedBlock::decompress_chunk(chunk, &self.about, true)?;
         let (index, corner) = (pixels.index, self.layout.corner(block).map(|at| at as usize));
         ensure!(
-            (index.layer, index.level, index.pixel_position) == (0, (0, 0).into(), (corner[0], corner[1]).into()),
+            (index.layer, index.level, index.pixel_position)
+                == (0, (0, 0).into(), (corner[0], corner[1]).into()),
             "the table of offsets is damaged"
         );
         let mut row = Vec::with_capacity(self.layout.block[0] as usize);
@@ -64,10 +69,16 @@ impl Decoder for Blocks {
             row.clear();
             match header.channels.list[self.channel].sample_type {
                 SampleType::F16 => {
-                    row.extend(line.value.as_chunks().0.iter().map(|&half| half::f16::from_ne_bytes(half).to_f32()));
+                    row.extend(
+                        line.value.as_chunks().0.iter().map(|&half| half::f16::from_ne_bytes(half).to_f32()),
+                    );
                 }
-                SampleType::F32 => row.extend(line.value.as_chunks().0.iter().copied().map(f32::from_ne_bytes)),
-                SampleType::U32 => row.extend(line.value.as_chunks().0.iter().map(|&word| u32::from_ne_bytes(word) as f32)),
+                SampleType::F32 => {
+                    row.extend(line.value.as_chunks().0.iter().copied().map(f32::from_ne_bytes))
+                }
+                SampleType::U32 => {
+                    row.extend(line.value.as_chunks().0.iter().map(|&word| u32::from_ne_bytes(word) as f32))
+                }
             }
             let offset = (line.location.position.1 - corner[1]) * self.layout.row_bytes();
             out.write_at(offset as u64, bytemuck::cast_slice(&row))?;

@@ -160,7 +160,11 @@ impl Raster {
         let Some(mask) = &self.mask else { return Ok(()) };
         mask.visit(window, &mut |patch| {
             patch.for_rows(pixels, |shown, out| match shown {
-                Some(shown) => out.iter_mut().zip(shown).filter(|(_, shown)| **shown == 0).for_each(|(out, _)| *out = empty),
+                Some(shown) => out
+                    .iter_mut()
+                    .zip(shown)
+                    .filter(|(_, shown)| **shown == 0)
+                    .for_each(|(out, _)| *out = empty),
                 None => out.fill(empty),
             });
         })

@@ -37,10 +37,15 @@ impl Layout {
     pub(super) fn new(size: [u64; 2], block: [u64; 2], sample: Sample, bands: usize) -> Outcome<Self> {
         let fits = |side: &u64| (1..=u64::from(Frame::MAX_SIDE)).contains(side);
         let [columns, rows] = size;
-        ensure!(size.iter().all(fits), "it claims {columns} x {rows} pixels; a side has 1 to {}", Frame::MAX_SIDE);
+        ensure!(
+            size.iter().all(fits),
+            "it claims {columns} x {rows} pixels; a side has 1 to {}",
+            Frame::MAX_SIDE
+        );
         let block = [block[0], block[1].min(rows)];
         ensure!(
-            block.iter().all(fits) && (1..=MAX_ROW_BYTES).contains(&(block[0] * (sample.bytes() * bands) as u64)),
+            block.iter().all(fits)
+                && (1..=MAX_ROW_BYTES).contains(&(block[0] * (sample.bytes() * bands) as u64)),
             "it claims blocks of {} x {} pixels with {bands} bands",
             block[0],
             block[1]
@@ -163,7 +168,11 @@ struct Coded {
 
 enum Storage {
     /// The offset of each block; `None` if the file leaves it out.
-    Plain { file: Arc<File>, offsets: Vec<Option<u64>>, big_endian: bool },
+    Plain {
+        file: Arc<File>,
+        offsets: Vec<Option<u64>>,
+        big_endian: bool,
+    },
     Coded(Coded),
 }
 
@@ -215,13 +224,19 @@ type Rows<'a> = dyn FnMut(Range<usize>, Option<&[u8]>, usize) + 'a;
 
 impl Pixels {
     /// Uncompressed blocks at these offsets.
-    pub(super) fn plain(layout: Layout, file: Arc<File>, offsets: Vec<Option<u64>>, big_endian: bool) -> Self {
+    pub(super) fn plain(
+        layout: Layout,
+        file: Arc<File>,
+        offsets: Vec<Option<u64>>,
+        big_endian: bool,
+    ) -> Self {
         Self { layout, storage: Storage::Plain { file, offsets, big_endian }, flipped: false }
     }
 
     /// Blocks that need decoding.
     pub(super) fn coded(layout: Layout, decoder: impl Decoder + 'static, cache: &Arc<Cache>) -> Self {
-        let touched: usize = layout.block.iter().map(|side| TILE_CELLS.div_ceil(*side) as usize + 1).product();
+        let touched: usize =
+            layout.block.iter().map(|side| TILE_CELLS.div_ceil(*side) as usize + 1).product();
         let touched = if layout.across() == 1 { touched / 2 } else { touched };
         let in_use = (touched * rayon::current_num_threads()).min(layout.blocks());
         // A small block serves a few windows at most, so decoding it again is no worse than a file.
@@ -331,7 +346,8 @@ impl Pixels {
         cut(1, window.row, window.rows).flat_map(move |(down, rows, height)| {
             cut(0, window.column, window.columns).map(move |(across, columns, width)| Part {
                 block: down * self.layout.across() + across,
-                is_last: columns.end == width && if self.flipped { rows.start == 0 } else { rows.end == height },
+                is_last: columns.end == width
+                    && if self.flipped { rows.start == 0 } else { rows.end == height },
                 is_whole: columns.len() == width && rows.len() == height,
                 columns,
                 rows: rows.clone(),
@@ -344,7 +360,8 @@ impl Pixels {
         let wanted = part.columns.len() * pixel_bytes;
         let stride = if row_bytes - wanted > GAP_BYTES { wanted } else { row_bytes };
         let step = (RUN_BYTES / stride).max(1);
-        let start = |row: usize| offset + row as u64 * row_bytes as u64 + (part.columns.start * pixel_bytes) as u64;
+        let start =
+            |row: usize| offset + row as u64 * row_bytes as u64 + (part.columns.start * pixel_bytes) as u64;
         for first in part.rows.clone().step_by(step) {
             let rows = first..part.rows.end.min(first + step);
             with_scratch((rows.len() - 1) * stride + wanted, |bytes| {
@@ -365,7 +382,9 @@ impl Pixels {
     fn read_coded(&self, coded: &Coded, part: &Part, visit: &mut Rows) -> Outcome {
         let (row_bytes, block_bytes) = (self.layout.row_bytes(), self.layout.block_bytes(part.block));
         let decode = |place: Place<'_>| {
-            coded.decoder.decode(part.block, &mut Sink { row_bytes, memory_limit: coded.cache.limit(), place })
+            coded
+                .decoder
+                .decode(part.block, &mut Sink { row_bytes, memory_limit: coded.cache.limit(), place })
         };
         // A block that is wanted all at once needs no room later.
         let in_passing = part.is_whole && block_bytes <= (coded.cache.limit() / 8) as u64;
@@ -373,7 +392,10 @@ impl Pixels {
             in_passing
                 || coded.tries.is_none_or(|tries| {
                     let count = |count: u8| (count < tries).then_some(count + 1);
-                    coded.history[part.block].0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, count).is_ok()
+                    coded.history[part.block]
+                        .0
+                        .fetch_update(Ordering::Relaxed, Ordering::Relaxed, count)
+                        .is_ok()
                 })
         };
         let key = (coded.number, part.block);

@@ -53,9 +53,10 @@ pub(super) fn open(path: &Path, hints: RawHints) -> Outcome<Raster> {
     let (sample, size) = if let Some(size) = hints.size {
         let [columns, rows] = size.map(u64::from);
         let fills = |sample: &&Sample| (columns * rows).checked_mul(sample.bytes() as u64) == Some(len);
-        let sample = samples.iter().find(fills).ok_or_else(|| {
-            format!("its {len} bytes are not {columns} x {rows} samples: check --raw-size")
-        })?;
+        let sample = samples
+            .iter()
+            .find(fills)
+            .ok_or_else(|| format!("its {len} bytes are not {columns} x {rows} samples: check --raw-size"))?;
         (*sample, [columns, rows])
     } else {
         let mut squares = samples.iter().filter_map(|&sample| Some((sample, square(len, sample)?)));
@@ -95,7 +96,8 @@ pub(super) fn open_esri(path: &Path) -> Outcome<Raster> {
         let nodata = header.nodata()?;
         // GTOPO30 and its heirs leave the type out, and show by their nodata that it is signed.
         let usual = if nodata.is_some_and(|nodata| nodata < 0.0) { "signedint" } else { "unsignedint" };
-        let sample = match (header.word("pixeltype").unwrap_or(if is_float { "float" } else { usual }), bits) {
+        let sample = match (header.word("pixeltype").unwrap_or(if is_float { "float" } else { usual }), bits)
+        {
             ("float", 32.0) => Sample::F32,
             ("signedint", 8.0) => Sample::I8,
             ("signedint", 16.0) => Sample::I16,
@@ -114,7 +116,12 @@ pub(super) fn open_esri(path: &Path) -> Outcome<Raster> {
         }
         let big_endian = header.word("byteorder").is_some_and(|order| order.starts_with('m'));
         let skip = header.number("skipbytes")?.unwrap_or(0.0) as u64;
-        Ok((layout, skip, big_endian, Metadata { to_ground: Some(header.to_ground()?), nodata, ..Metadata::default() }))
+        Ok((
+            layout,
+            skip,
+            big_endian,
+            Metadata { to_ground: Some(header.to_ground()?), nodata, ..Metadata::default() },
+        ))
     };
     let (layout, skip, big_endian, mut metadata) =
         read().map_err(|problem: super::Problem| format!("{}: {problem}", header_path.display()))?;
@@ -125,17 +132,23 @@ pub(super) fn open_esri(path: &Path) -> Outcome<Raster> {
 /// The south-west corner in a name such as `N42E001.hgt`.
 pub(super) fn srtm_corner(name: &str) -> Option<DVec2> {
     let signed = |text: &[u8], [plus, minus]: [u8; 2], most: u16| {
-        let degrees = str::from_utf8(&text[1..]).ok()?.parse().ok().filter(|degrees| *degrees <= most)?;
-        [(plus, 1.0), (minus, -1.0)].iter().find(|sign| sign.0 == text[0]).map(|sign| sign.1 * f64::from(degrees))
+        let degrees =
+            str::from_utf8(&text[1..]).ok()?.parse::<u16>().ok().filter(|degrees| *degrees <= most)?;
+        [(plus, 1.0), (minus, -1.0)]
+            .iter()
+            .find(|sign| sign.0 == text[0])
+            .map(|sign| sign.1 * f64::from(degrees))
     };
-    let corner = |text: &[u8]| Some(DVec2::new(signed(&text[3..], *b"ew", 180)?, signed(&text[..3], *b"ns", 90)?));
+    let corner =
+        |text: &[u8]| Some(DVec2::new(signed(&text[3..], *b"ew", 180)?, signed(&text[..3], *b"ns", 90)?));
     name.to_ascii_lowercase().as_bytes().windows(7).find_map(corner)
 }
 
 /// The layout and place of an SRTM tile, from its name and length.
 fn srtm_tile(name: &str, len: u64) -> Outcome<(Layout, Metadata)> {
     // North of 50 degrees, some tiles have half as many columns.
-    let size = square(len, Sample::I16).map(|side| [side; 2]).or((len == 2 * 1801 * 3601).then_some([1801, 3601]));
+    let size =
+        square(len, Sample::I16).map(|side| [side; 2]).or((len == 2 * 1801 * 3601).then_some([1801, 3601]));
     let size = size.filter(|size| size[0] > 1).ok_or_else(|| {
         format!("its {len} bytes are not a square of 16-bit samples; the tile is cut or damaged")
     })?;
@@ -191,7 +204,11 @@ mod zipped {
                 tiles.push((name, base, member.size()));
             }
         }
-        ensure!(tiles.len() == 1, "a zip file is read if it holds one .hgt tile, not {}: unpack it", tiles.len());
+        ensure!(
+            tiles.len() == 1,
+            "a zip file is read if it holds one .hgt tile, not {}: unpack it",
+            tiles.len()
+        );
         let (name, base, len) = tiles.swap_remove(0);
         let (layout, metadata) = srtm_tile(&base, len)?;
         file::check_inflated_size(len, path)?;

@@ -20,7 +20,8 @@ pub(super) fn apply(path: &Path, metadata: &mut Metadata) -> crate::Result<()> {
     let lower = extension(path);
     let short: String = lower.chars().take(1).chain(lower.chars().last()).chain(['w']).collect();
     type Reader = fn(&str, &mut Metadata) -> Outcome;
-    let kinds: [(&[&str], fn(&Metadata) -> bool, Reader); 3] = [
+    type IsWanted = fn(&Metadata) -> bool;
+    let kinds: [(&[&str], IsWanted, Reader); 3] = [
         (&[&format!("{own}.aux.xml")], |_| true, read_auxiliary),
         (&[&short, &format!("{lower}w"), "wld"], |metadata| metadata.to_ground.is_none(), read_world),
         (&["prj", &format!("{own}.prj")], |metadata| metadata.system.is_none(), read_system),

@@ -88,7 +88,12 @@ impl Lines {
             let completes_pair = self.after_return && len == 0 && end == Some(b'\n');
             self.ends_seen += u64::from(end.is_some() && !completes_pair);
             self.after_return = end == Some(b'\r');
-            if self.line().iter().find(|&&byte| !is_filler(byte) && byte != b',').is_some_and(|&byte| byte != b'#') {
+            if self
+                .line()
+                .iter()
+                .find(|&&byte| !is_filler(byte) && byte != b',')
+                .is_some_and(|&byte| byte != b'#')
+            {
                 return Ok(true);
             }
         }

@@ -62,7 +62,8 @@ impl Dialect {
             field.split(|c: char| !c.is_alphabetic()).find(|word| !word.is_empty()).unwrap_or("").to_owned()
         };
         let names: Vec<String> = dialect.fields(line).map(first_word).collect();
-        let find = |usual: &[&str]| usual.iter().find_map(|usual| names.iter().position(|name| name == usual));
+        let find =
+            |usual: &[&str]| usual.iter().find_map(|usual| names.iter().position(|name| name == usual));
         let (x, y) = (find(NAMES[0])?, find(NAMES[1])?);
         let z = find(NAMES[2]).or_else(|| (0..names.len()).rfind(|column| ![x, y].contains(column)))?;
         Some(Self { columns: [x, y, z], ..dialect })
@@ -87,10 +88,15 @@ fn for_points(path: &Path, mut visit: impl FnMut([f64; 3]) -> Outcome) -> Outcom
     let (mut lines, mut named, mut titles) = (Lines::open(path)?, None::<Dialect>, 0);
     let dialect = loop {
         titles += 1;
-        ensure!(lines.advance()? && titles <= MAX_TITLE_LINES, "it is neither an ESRI ASCII grid nor a list of x, y and z");
+        ensure!(
+            lines.advance()? && titles <= MAX_TITLE_LINES,
+            "it is neither an ESRI ASCII grid nor a list of x, y and z"
+        );
         let own = Dialect::of(lines.line());
         let dialects = [named, Some(Dialect { columns: named.unwrap_or(own).columns, ..own })];
-        if let Some(dialect) = dialects.into_iter().flatten().find(|dialect| dialect.point(lines.line(), 0).is_ok()) {
+        if let Some(dialect) =
+            dialects.into_iter().flatten().find(|dialect| dialect.point(lines.line(), 0).is_ok())
+        {
             break dialect;
         }
         // A line with two numbers is a point with a fault, not a title.
@@ -173,7 +179,8 @@ impl Decoder for Grid {
         // Points that follow each other in a row are written together.
         let (mut start, mut run) = (0, Vec::new());
         for_points(&self.path, |[x, y, z]| {
-            let place = (DVec2::new(x - self.north_west.x, self.north_west.y - y) / self.cell + 0.5).as_u64vec2();
+            let place =
+                (DVec2::new(x - self.north_west.x, self.north_west.y - y) / self.cell + 0.5).as_u64vec2();
             ensure!(place.x < self.size[0] && place.y < self.size[1], "the file changed while it was read");
             let offset = 4 * (place.y * self.size[0] + place.x);
             if offset != start + run.len() as u64 || run.len() >= 64 << 10 {

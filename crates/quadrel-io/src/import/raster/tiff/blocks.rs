@@ -40,24 +40,29 @@ fn sample_type(image: &Directory) -> Outcome<(Sample, Packing)> {
     let bits = image.integers(tag::BITS)?;
     ensure!(bits.windows(2).all(|pair| pair[0] == pair[1]), "bands of different widths are not supported");
     let whole = |sample| (sample, Packing::Whole);
-    Ok(match (image.integer(tag::SAMPLE_FORMAT)?.unwrap_or(1), bits.first().map_or(1, |&bits| bits as usize)) {
-        (1 | 4, 8) => whole(Sample::U8),
-        (1 | 4, 16) => whole(Sample::U16),
-        (1 | 4, 32) => whole(Sample::U32),
-        (1 | 4, 64) => whole(Sample::U64),
-        (1 | 4, bits @ 1..8) => (Sample::U8, Packing::Bits(bits)),
-        (1 | 4, bits @ 9..16) => (Sample::U16, Packing::Bits(bits)),
-        (1 | 4, bits @ (17..24 | 25..32)) => (Sample::U32, Packing::Bits(bits)),
-        (2, 8) => whole(Sample::I8),
-        (2, 16) => whole(Sample::I16),
-        (2, 32) => whole(Sample::I32),
-        (2, 64) => whole(Sample::I64),
-        (3, 16) => (Sample::F32, Packing::HalfFloat),
-        (3, 32) => whole(Sample::F32),
-        (3, 64) => whole(Sample::F64),
-        (5 | 6, _) => return Err("complex samples are not supported".into()),
-        (format, bits) => return Err(format!("{bits}-bit samples of format {format} are not supported").into()),
-    })
+    Ok(
+        match (image.integer(tag::SAMPLE_FORMAT)?.unwrap_or(1), bits.first().map_or(1, |&bits| bits as usize))
+        {
+            (1 | 4, 8) => whole(Sample::U8),
+            (1 | 4, 16) => whole(Sample::U16),
+            (1 | 4, 32) => whole(Sample::U32),
+            (1 | 4, 64) => whole(Sample::U64),
+            (1 | 4, bits @ 1..8) => (Sample::U8, Packing::Bits(bits)),
+            (1 | 4, bits @ 9..16) => (Sample::U16, Packing::Bits(bits)),
+            (1 | 4, bits @ 17..32) if bits != 24 => (Sample::U32, Packing::Bits(bits)),
+            (2, 8) => whole(Sample::I8),
+            (2, 16) => whole(Sample::I16),
+            (2, 32) => whole(Sample::I32),
+            (2, 64) => whole(Sample::I64),
+            (3, 16) => (Sample::F32, Packing::HalfFloat),
+            (3, 32) => whole(Sample::F32),
+            (3, 64) => whole(Sample::F64),
+            (5 | 6, _) => return Err("complex samples are not supported".into()),
+            (format, bits) => {
+                return Err(format!("{bits}-bit samples of format {format} are not supported").into());
+            }
+        },
+    )
 }
 
 pub(super) fn open(image: &Directory, nodata: Option<f64>, cache: &Arc<Cache>) -> Outcome<Pixels> {
@@ -68,7 +73,11 @@ pub(super) fn open(image: &Directory, nodata: Option<f64>, cache: &Arc<Cache>) -
     let size = [columns?, rows?];
     let (block, offsets, lengths) = match image.integer(tag::TILE_COLUMNS)? {
         Some(columns) => ([columns, required(tag::TILE_ROWS)?], tag::TILE_OFFSETS, tag::TILE_BYTES),
-        None => ([size[0], image.integer(tag::STRIP_ROWS)?.unwrap_or(size[1])], tag::STRIP_OFFSETS, tag::STRIP_BYTES),
+        None => (
+            [size[0], image.integer(tag::STRIP_ROWS)?.unwrap_or(size[1])],
+            tag::STRIP_OFFSETS,
+            tag::STRIP_BYTES,
+        ),
     };
     ensure!(image.integer(tag::FILL_ORDER)? != Some(2), "a reversed fill order is not supported");
     let (sample, packing) = sample_type(image)?;
@@ -179,7 +188,9 @@ impl Decoder for Blocks {
             plane.resize(rows.len() / self.planes, 0);
             for (band, stream) in streams.iter_mut().enumerate() {
                 self.read_rows(stream, &mut plane, &mut scratch)?;
-                for (pixel, sample) in rows.chunks_exact_mut(width * self.planes).zip(plane.chunks_exact(width)) {
+                for (pixel, sample) in
+                    rows.chunks_exact_mut(width * self.planes).zip(plane.chunks_exact(width))
+                {
                     pixel[band * width..][..width].copy_from_slice(sample);
                 }
             }

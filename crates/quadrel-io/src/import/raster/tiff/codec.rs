@@ -19,7 +19,10 @@ pub(super) enum Codec {
     Zstd,
     /// With the compression that is wrapped around it.
     Lerc(Box<Self>),
-    Jpeg { tables: Vec<u8>, is_ycbcr: bool },
+    Jpeg {
+        tables: Vec<u8>,
+        is_ycbcr: bool,
+    },
     WebP,
 }
 
@@ -99,7 +102,10 @@ impl Codec {
             Self::None => Box::new(span),
             Self::Lzw => {
                 let settings = weezl::decode::Configuration::with_tiff_size_switch(weezl::BitOrder::Msb, 8);
-                Box::new(Lzw { input: buffered(span), decoder: settings.with_yield_on_full_buffer(true).build() })
+                Box::new(Lzw {
+                    input: buffered(span),
+                    decoder: settings.with_yield_on_full_buffer(true).build(),
+                })
             }
             Self::Deflate => Box::new(flate2::bufread::ZlibDecoder::new(buffered(span))),
             Self::PackBits => Box::new(PackBits { input: buffered(span), left: 0, repeated: None }),
@@ -165,7 +171,10 @@ impl<R: BufRead> Read for PackBits<R> {
 fn lerc(blob: &[u8], shape: &Shape) -> Outcome<Vec<u8>> {
     use lerc_core::PixelData;
     let info = lerc_reader::inspect_first(blob)?;
-    ensure!(info.width as usize == shape.columns && info.height <= 1 << 16, "the LERC blob has the wrong size");
+    ensure!(
+        info.width as usize == shape.columns && info.height <= 1 << 16,
+        "the LERC blob has the wrong size"
+    );
     let decoded = lerc_reader::decode_first(blob)?;
     macro_rules! bytes {
         ($($variant:ident),+) => {
@@ -206,7 +215,7 @@ fn jpeg(tables: &[u8], data: &[u8], is_ycbcr: bool, shape: &Shape) -> Outcome<Ve
         _ => data.to_vec(),
     };
     let (mut decoder, size) = crate::import::image::jpeg_decoder(Cursor::new(joined), ColorSpace::RGB)?;
-    shape.check(size[0] as usize, decoder.num_components().unwrap_or(0), 1)?;
+    shape.check(size[0] as usize, decoder.info().map_or(0, |info| info.components.into()), 1)?;
     // Only the TIFF's tags tell the colour model; anything but YCbCr passes through as it is.
     if !is_ycbcr && let Some(stored) = decoder.input_colorspace() {
         decoder.set_options(decoder.options().jpeg_set_out_colorspace(stored));

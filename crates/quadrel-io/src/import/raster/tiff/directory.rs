@@ -42,7 +42,11 @@ impl Container {
     /// Checks that some bytes lie inside the file.
     pub(super) fn check(&self, what: &str, offset: u64, len: u64) -> Outcome {
         let end = offset.saturating_add(len);
-        ensure!(end <= self.len, "{what} ends at byte {end}, but the file has {}; it is cut or damaged", self.len);
+        ensure!(
+            end <= self.len,
+            "{what} ends at byte {end}, but the file has {}; it is cut or damaged",
+            self.len
+        );
         Ok(())
     }
 
@@ -72,7 +76,8 @@ impl Container {
 
 /// The directories of a file, of which there is at least one.
 pub(super) fn read_all(file: File) -> Outcome<Vec<Directory>> {
-    let mut container = Container { len: file.metadata()?.len(), file: Arc::new(file), big_endian: false, word: 4 };
+    let mut container =
+        Container { len: file.metadata()?.len(), file: Arc::new(file), big_endian: false, word: 4 };
     (container.big_endian, container.word) = match container.read("the header", 0, 4)?.as_slice() {
         b"II*\0" => (false, 4),
         b"MM\0*" => (true, 4),
@@ -81,7 +86,8 @@ pub(super) fn read_all(file: File) -> Outcome<Vec<Directory>> {
         _ => return Err("it is not a TIFF file".into()),
     };
     let word = container.word as u64;
-    let (first, mut next) = container.directory(container.unsigned(&container.read("the header", word, word)?))?;
+    let (first, mut next) =
+        container.directory(container.unsigned(&container.read("the header", word, word)?))?;
     let mut directories = vec![first];
     while next != 0 && directories.len() < MAX_DIRECTORIES {
         let directory;
@@ -134,6 +140,8 @@ impl Directory {
         let Some((kind, width, bytes)) = self.field(tag)? else { return Ok(Vec::new()) };
         ensure!([11, 12].contains(&kind), "tag {tag} does not hold floating-point numbers");
         let bits = bytes.chunks_exact(width).map(|value| self.container.unsigned(value));
-        Ok(bits.map(|bits| if kind == 12 { f64::from_bits(bits) } else { f32::from_bits(bits as u32).into() }).collect())
+        Ok(bits
+            .map(|bits| if kind == 12 { f64::from_bits(bits) } else { f32::from_bits(bits as u32).into() })
+            .collect())
     }
 }

@@ -8,7 +8,11 @@ use super::tag;
 use crate::crs::GeoKeys;
 
 pub(super) fn read(image: &Directory) -> Outcome<Metadata> {
-    let keys = GeoKeys::new(&image.integers(tag::GEO_KEYS)?, &image.reals(tag::GEO_REALS)?, &image.bytes(tag::GEO_TEXT)?);
+    let keys = GeoKeys::new(
+        &image.integers(tag::GEO_KEYS)?,
+        &image.reals(tag::GEO_REALS)?,
+        &image.bytes(tag::GEO_TEXT)?,
+    );
     let mut metadata = Metadata { system: keys.system()?, ..Metadata::default() };
 
     let (scale, ties) = (image.reals(tag::PIXEL_SCALE)?, image.reals(tag::TIE_POINTS)?);
@@ -22,9 +26,12 @@ pub(super) fn read(image: &Directory) -> Outcome<Metadata> {
         _ => None,
     };
     if to_ground.is_none() && ties.len() > 6 {
-        metadata.notes.push("ground control points are not supported: warp the file to a grid to place it".into());
+        metadata
+            .notes
+            .push("ground control points are not supported: warp the file to a grid to place it".into());
     }
-    metadata.to_ground = to_ground.map(|transform| if keys.pixel_is_point() { transform } else { centred(transform) });
+    metadata.to_ground =
+        to_ground.map(|transform| if keys.pixel_is_point() { transform } else { centred(transform) });
 
     if let (&[_, _, scale, ..], &[_, _, stored, _, _, height, ..]) = (scale.as_slice(), ties.as_slice())
         && scale != 0.0
@@ -45,7 +52,9 @@ pub(super) fn read(image: &Directory) -> Outcome<Metadata> {
 fn read_gdal_items(xml: &str, metadata: &mut Metadata) -> Outcome {
     let document = match roxmltree::Document::parse(xml) {
         Ok(document) => document,
-        Err(error) if xml.contains("role=") => return Err(format!("its GDAL metadata is damaged: {error}").into()),
+        Err(error) if xml.contains("role=") => {
+            return Err(format!("its GDAL metadata is damaged: {error}").into());
+        }
         Err(_) => return Ok(()),
     };
     for item in document.descendants().filter(|item| item.attribute("sample") == Some("0")) {

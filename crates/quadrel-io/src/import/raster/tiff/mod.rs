@@ -57,7 +57,9 @@ pub(super) fn open(path: &Path, cache: &Arc<Cache>) -> Outcome<Raster> {
     let directories = directory::read_all(File::open(path)?)?;
     let of_kind = |kind: u64| {
         directories.iter().find(move |directory| {
-            directory.integer(tag::SUBFILE_TYPE).is_ok_and(|bits| bits.unwrap_or(0) & (OVERVIEW | MASK) == kind)
+            directory
+                .integer(tag::SUBFILE_TYPE)
+                .is_ok_and(|bits| bits.unwrap_or(0) & (OVERVIEW | MASK) == kind)
         })
     };
     let image = of_kind(0).unwrap_or(&directories[0]);
@@ -66,7 +68,8 @@ pub(super) fn open(path: &Path, cache: &Arc<Cache>) -> Outcome<Raster> {
     let mask = of_kind(MASK).map(|mask| blocks::open(mask, None, cache)).transpose()?;
     let mask = mask.filter(|mask| mask.size() == pixels.size() && mask.pixel_bytes() == 1);
     let colour = colour(image, pixels.bands())?;
-    let (bands, extras) = (image.integer(tag::BANDS)?.unwrap_or(1) as usize, image.integers(tag::EXTRA_SAMPLES)?);
+    let (bands, extras) =
+        (image.integer(tag::BANDS)?.unwrap_or(1) as usize, image.integers(tag::EXTRA_SAMPLES)?);
     let alpha = extras.iter().position(|extra| [1, 2].contains(extra));
     let alpha = alpha.and_then(|extra| (bands + extra).checked_sub(extras.len()));
     let alpha = alpha.filter(|band| (1..pixels.bands()).contains(band));

@@ -1,0 +1,101 @@
+//! `quadrel info`.
+
+use std::io::Write;
+
+use anyhow::Result;
+use quadrel::glam::DVec3;
+use quadrel::terrain::GroundUnit;
+use quadrel::{Frame, Rect};
+use quadrel_io::Statistics;
+use serde_json::{Value, json};
+
+use crate::input::{Input, MeshScene, READER_SHARE};
+use crate::note;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    input: Input,
+}
+
+pub fn run(args: Args, memory: u64) -> Result<()> {
+    let facts = if args.input.is_mesh() {
+        mesh_facts(&args.input.mesh(memory, &[])?)?
+    } else {
+        let heights = args.input.heights(memory / READER_SHARE, &[])?;
+        terrain_facts(heights.frame(), &Statistics::of(&*heights)?)
+    };
+    let mut out = std::io::stdout().lock();
+    if args.json {
+        return Ok(writeln!(out, "{facts}")?);
+    }
+    for (name, value) in facts.as_object().into_iter().flatten() {
+        writeln!(out, "{name:<14}{}", plain(value))?;
+    }
+    Ok(())
+}
+
+/// A value for people to read.
+fn plain(value: &Value) -> String {
+    match value {
+        Value::Null => "none".into(),
+        Value::String(text) => text.replace(char::is_control, " "),
+        Value::Number(number) if number.is_f64() => {
+            // Ten digits hide the noise of arithmetic.
+            format!("{:.9e}", number.as_f64().unwrap_or(0.0)).parse::<f64>().unwrap_or(0.0).to_string()
+        }
+        Value::Array(items) => {
+            let joint = if items.iter().any(Value::is_array) { " to " } else { ", " };
+            items.iter().map(plain).collect::<Vec<_>>().join(joint)
+        }
+        _ => value.to_string(),
+    }
+}
+
+fn mesh_facts(scene: &MeshScene) -> Result<Value> {
+    let bounds = scene.mesh.bounds();
+    Ok(json!({
+        "kind": "mesh",
+        "triangles": scene.mesh.triangles().len(),
+        "vertices": scene.mesh.positions().len(),
+        "bounds": [bounds.min.to_array(), bounds.max.to_array()],
+        "area": scene.mesh.area(),
+        "up": scene.up.to_string(),
+    }))
+}
+
+fn terrain_facts(frame: &Frame, statistics: &Statistics) -> Value {
+    if let Some([low @ (-9999.0 | -32767.0 | -32768.0 | -99999.0), _]) = statistics.range {
+        note(format!(
+            "the lowest height, {low}, often stands for a hole; if it does here, give --nodata {low}"
+        ));
+    }
+    let placement = frame.placement();
+    let last = DVec3::new((frame.columns() - 1).into(), (frame.rows() - 1).into(), 0.0);
+    let corners = [DVec3::ZERO, last.with_x(0.0), last.with_y(0.0), last];
+    let extent = Rect::around(corners.map(|corner| frame.grid_to_file(corner).truncate()));
+    // The shortest decimal that reads back as the same `f32`, not all the digits of its `f64`.
+    let [min, max] =
+        [0, 1].map(|end| statistics.range.and_then(|range| range[end].to_string().parse::<f64>().ok()));
+    json!({
+        "kind": "terrain",
+        "width": frame.columns(),
+        "height": frame.rows(),
+        "min": min,
+        "max": max,
+        "mean": statistics.mean,
+        "nodata_count": statistics.holes,
+        "crs": placement.crs.as_ref().map(|crs| &crs.name),
+        "proj": placement.crs.as_ref().and_then(|crs| crs.proj.as_ref()),
+        "extent": [extent.min.to_array(), extent.max.to_array()],
+        "cell_size_m": frame.cell_size_m().to_array(),
+        "ground_unit_m": match placement.ground_unit {
+            GroundUnit::Length { metres } => Some(metres),
+            GroundUnit::Degree => None,
+        },
+        "height_unit_m": placement.height_unit_m,
+    })
+}

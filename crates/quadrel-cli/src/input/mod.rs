@@ -1,0 +1,176 @@
+//! Opening any INPUT as a mesh or a terrain.
+
+mod reading;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use quadrel::glam::DVec3;
+use quadrel::landscape::Landscape;
+use quadrel::mesh::Paint;
+use quadrel::terrain::{HeightSource, Window};
+use quadrel::{Axis, Heightmap, Mesh, Terrain};
+use quadrel_io::export::refuse_overwrite;
+use quadrel_io::import::model;
+
+use crate::{Usage, note};
+pub use reading::Reading;
+
+/// The share of the memory budget, as a divisor, that a reader may keep decoded blocks in.
+pub const READER_SHARE: u64 = 4;
+/// A sample's height, vertex and two triangles, and their part of the tree.
+const MESH_BYTES_A_SAMPLE: u64 = 100;
+
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct Input {
+    /// A heightmap, several or a folder of them (a mosaic), a mesh, or a .qdl file or its address
+    #[arg(value_name = "INPUT")]
+    pub paths: Vec<PathBuf>,
+    /// An image to drape over a terrain: georeferenced, or else stretched over all of it
+    #[arg(long, value_name = "IMAGE")]
+    pub imagery: Option<PathBuf>,
+    /// The axis that the quadtree ignores [default: y for glTF, or else the mesh's thinnest]
+    #[arg(long, value_name = "x|y|z", help_heading = "Meshes")]
+    up: Option<Axis>,
+    /// Treat a heightmap as the plain mesh of its grid
+    #[arg(long, help_heading = "Meshes")]
+    as_mesh: bool,
+    /// Split quads while they hold more than N triangles [default: a tuned rule]
+    #[arg(long, value_name = "N", help_heading = "Meshes", value_parser = clap::value_parser!(u32).range(1..))]
+    leaf_size: Option<u32>,
+    /// Split quads until the tree has N levels
+    #[arg(long, value_name = "N", help_heading = "Meshes", conflicts_with = "leaf_size")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    levels: Option<u32>,
+    #[command(flatten)]
+    reading: Reading,
+    // Options that follow in a command's own list are not about reading.
+    #[command(flatten, next_help_heading = None)]
+    end: End,
+}
+
+#[derive(Clone, Debug, Default, clap::Args)]
+struct End;
+
+/// What an input holds.
+#[allow(clippy::large_enum_variant, reason = "there is only ever one")]
+pub enum Scene {
+    Mesh(MeshScene),
+    Terrain(Terrain),
+}
+
+pub struct MeshScene {
+    pub mesh: Mesh,
+    pub paint: Paint,
+    pub up: Axis,
+    /// The vertices of a mesh file, unrounded; empty for a heightmap's mesh.
+    pub positions: Vec<[f64; 3]>,
+    /// Every file that was read.
+    pub files: Vec<PathBuf>,
+    /// Whether the axis was given, is the format's, or is by far the thinnest.
+    up_is_clear: bool,
+}
+
+impl Input {
+    /// Refuses to stand the generated landscape in for a missing input.
+    pub fn require(&self) -> Result<()> {
+        ensure!(
+            !self.paths.is_empty(),
+            Usage("an INPUT is needed: a heightmap, a mesh or a .qdl file".into())
+        );
+        Ok(())
+    }
+
+    /// Whether [`open`](Self::open) gives a mesh.
+    pub fn is_mesh(&self) -> bool {
+        self.as_mesh || self.paths.iter().any(|path| model::is_model(path) && !path.is_dir())
+    }
+
+    /// Opens the input within `memory` bytes, and refuses `outputs` that are among its files.
+    pub fn open(&self, memory: u64, outputs: &[&Path]) -> Result<Scene> {
+        if self.is_mesh() {
+            return self.mesh(memory, outputs).map(Scene::Mesh);
+        }
+        let heights = self.heights(memory / READER_SHARE, outputs)?;
+        Ok(Scene::Terrain(Terrain::build(&*heights)?))
+    }
+
+    /// Opens the input as a grid of heights, without reading them.
+    pub fn heights(&self, cache_bytes: u64, outputs: &[&Path]) -> Result<Box<dyn HeightSource>> {
+        ensure!(!self.is_mesh(), Usage("this command takes heightmaps, not meshes".into()));
+        ensure!(
+            self.up.is_none_or(|up| up == Axis::Z) && self.leaf_size.or(self.levels).is_none(),
+            Usage(
+                "--up, --leaf-size and --levels apply to meshes: add --as-mesh to treat a heightmap as one"
+                    .into()
+            )
+        );
+        self.grid(cache_bytes, outputs)
+    }
+
+    fn grid(&self, cache_bytes: u64, outputs: &[&Path]) -> Result<Box<dyn HeightSource>> {
+        if self.paths.is_empty() {
+            self.reading.refuse_for("the generated landscape")?;
+            return Ok(Box::new(Landscape::default()));
+        }
+        self.reading.heights(&self.paths, cache_bytes, outputs)
+    }
+
+    /// Opens the input as a mesh, if [`is_mesh`](Self::is_mesh).
+    pub fn mesh(&self, memory: u64, outputs: &[&Path]) -> Result<MeshScene> {
+        ensure!(self.imagery.is_none(), Usage("--imagery drapes terrain, not meshes".into()));
+        let Some(path) = self.paths.iter().find(|path| model::is_model(path) && !path.is_dir()) else {
+            return self.grid_mesh(memory, outputs);
+        };
+        ensure!(self.paths.len() == 1, Usage(format!("{}: a mesh must be the only INPUT", path.display())));
+        self.reading.refuse_for("a mesh")?;
+        let model::Model { mesh, positions, paint, up, notes, mut files } = model::open(path)?;
+        files.push(path.clone());
+        guard(outputs, &files)?;
+        notes.iter().for_each(note);
+        let (up, up_is_clear) = self.up.or(up).map(|up| (up, true)).unwrap_or_else(|| {
+            let (up, size) = (mesh.thinnest_axis(), mesh.bounds().size());
+            note(format!("{up} is taken to be up, since the mesh is thinnest along it (see --up)"));
+            (up, size[up.index()] < 0.5 * up.ground(size).min_element())
+        });
+        Ok(MeshScene { mesh, paint, up, positions, files, up_is_clear })
+    }
+
+    fn grid_mesh(&self, memory: u64, outputs: &[&Path]) -> Result<MeshScene> {
+        let heights = self.grid(memory / READER_SHARE, outputs)?;
+        let bytes = Window::whole(heights.frame()).samples() * MESH_BYTES_A_SAMPLE;
+        ensure!(
+            bytes <= memory,
+            "as a mesh the heightmap takes about {} MiB: raise --memory, or leave out --as-mesh",
+            bytes >> 20
+        );
+        let scale = heights.frame().scene_scale();
+        if scale != DVec3::ONE {
+            note(format!(
+                "the mesh's x, y and z are the heightmap's times {scale}, so that they have one unit"
+            ));
+        }
+        let mesh = Mesh::from_heightmap(&Heightmap::read_from(&*heights)?);
+        let mesh = mesh
+            .with_context(|| self.paths.first().map_or(String::new(), |path| path.display().to_string()))?;
+        let (paint, up) = (Paint::default(), self.up.unwrap_or(Axis::Z));
+        Ok(MeshScene { mesh, paint, up, positions: Vec::new(), files: self.paths.clone(), up_is_clear: true })
+    }
+}
+
+impl MeshScene {
+    /// For answers that depend on which way is up: refuses to rest them on a doubtful guess.
+    pub fn require_up(&self) -> Result<()> {
+        if !self.up_is_clear {
+            bail!(
+                "the mesh is not clearly flat, and the answers depend on which way is up: give --up x, y or z"
+            );
+        }
+        Ok(())
+    }
+}
+
+/// Refuses an output that would replace one of `files`.
+fn guard(outputs: &[&Path], files: &[PathBuf]) -> Result<()> {
+    Ok(outputs.iter().try_for_each(|output| refuse_overwrite(output, files))?)
+}
