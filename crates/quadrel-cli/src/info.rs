@@ -56,7 +56,7 @@ fn plain(value: &Value) -> String {
 }
 
 fn mesh_facts(scene: &MeshScene) -> Result<Value> {
-    let bounds = scene.mesh.bounds();
+    let (bounds, tree) = (scene.mesh.bounds(), scene.tree()?);
     Ok(json!({
         "kind": "mesh",
         "triangles": scene.mesh.triangles().len(),
@@ -64,6 +64,9 @@ fn mesh_facts(scene: &MeshScene) -> Result<Value> {
         "bounds": [bounds.min.to_array(), bounds.max.to_array()],
         "area": scene.mesh.area(),
         "up": scene.up.to_string(),
+        "nodes": tree.quads().count(),
+        "leaves": tree.quads().filter(|quad| quad.is_leaf()).count(),
+        "depth": tree.depth(),
     }))
 }
 

@@ -7,6 +7,7 @@ pub mod import;
 mod mesh_format;
 mod output;
 pub mod qdl;
+mod span;
 mod statistics;
 
 pub use error::{Error, Result};

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use quadrel::glam::DVec3;
 use quadrel::landscape::Landscape;
-use quadrel::mesh::Paint;
+use quadrel::mesh::{MeshOptions, MeshTree, Paint, Split};
 use quadrel::terrain::{HeightSource, Window};
 use quadrel::{Axis, Heightmap, Mesh, Terrain};
 use quadrel_io::export::refuse_overwrite;
@@ -69,6 +69,7 @@ pub struct MeshScene {
     pub files: Vec<PathBuf>,
     /// Whether the axis was given, is the format's, or is by far the thinnest.
     up_is_clear: bool,
+    split: Split,
 }
 
 impl Input {
@@ -133,7 +134,7 @@ impl Input {
             note(format!("{up} is taken to be up, since the mesh is thinnest along it (see --up)"));
             (up, size[up.index()] < 0.5 * up.ground(size).min_element())
         });
-        Ok(MeshScene { mesh, paint, up, positions, files, up_is_clear })
+        Ok(MeshScene { mesh, paint, up, positions, files, up_is_clear, split: self.split() })
     }
 
     fn grid_mesh(&self, memory: u64, outputs: &[&Path]) -> Result<MeshScene> {
@@ -154,11 +155,28 @@ impl Input {
         let mesh = mesh
             .with_context(|| self.paths.first().map_or(String::new(), |path| path.display().to_string()))?;
         let (paint, up) = (Paint::default(), self.up.unwrap_or(Axis::Z));
-        Ok(MeshScene { mesh, paint, up, positions: Vec::new(), files: self.paths.clone(), up_is_clear: true })
+        Ok(MeshScene {
+            mesh,
+            paint,
+            up,
+            positions: Vec::new(),
+            files: self.paths.clone(),
+            up_is_clear: true,
+            split: self.split(),
+        })
+    }
+
+    fn split(&self) -> Split {
+        self.leaf_size.map(Split::LeafSize).or(self.levels.map(Split::Levels)).unwrap_or_default()
     }
 }
 
 impl MeshScene {
+    /// Builds the mesh's quadtree.
+    pub fn tree(&self) -> Result<MeshTree> {
+        Ok(MeshTree::build(&self.mesh, &MeshOptions { up: self.up, split: self.split })?)
+    }
+
     /// For answers that depend on which way is up: refuses to rest them on a doubtful guess.
     pub fn require_up(&self) -> Result<()> {
         if !self.up_is_clear {

@@ -10,9 +10,10 @@ use exr::block::chunk::Chunk;
 use exr::meta::MetaData;
 use exr::meta::attribute::SampleType;
 
-use super::file::{Span, fill};
+use super::file::fill;
 use super::pixels::{Decoder, Layout, Sink};
 use super::{Cache, Metadata, Outcome, Pixels, Raster, Sample, ensure};
+use crate::span::Span;
 
 struct Blocks {
     file: File,

@@ -14,8 +14,9 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use quadrel::Frame;
 use quadrel::terrain::{TILE_CELLS, Window};
 
-use super::file::{Span, fill};
+use super::file::fill;
 use super::{Cache, Outcome, Sample, ensure};
+use crate::span::Span;
 
 /// Bytes moved at once; they stay in the second-level cache until they are converted.
 const RUN_BYTES: usize = 256 << 10;

@@ -3,13 +3,14 @@
 use std::io::Read;
 use std::sync::Arc;
 
-use super::super::file::{Span, fill};
+use super::super::file::fill;
 use super::super::pixels::{Decoder, Layout, Sink};
 use super::super::{Cache, Outcome, Pixels, Sample, ensure};
 use super::codec::{Codec, Shape};
 use super::directory::{Container, Directory};
 use super::predictor::Predictor;
 use super::tag;
+use crate::span::Span;
 
 /// Colour and alpha; further planes are never needed.
 const MAX_PLANES: usize = 4;

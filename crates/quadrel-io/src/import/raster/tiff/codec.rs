@@ -2,10 +2,10 @@
 
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 
-use super::super::file::Span;
 use super::super::{Number, Outcome, Sample, ensure, with_number};
 use super::directory::Directory;
 use super::tag;
+use crate::span::Span;
 
 /// Compressed bytes read at once.
 const INPUT_BYTES: u64 = 256 << 10;

@@ -3,8 +3,9 @@
 use std::fs::File;
 use std::sync::Arc;
 
-use super::super::file::{Span, fill};
+use super::super::file::fill;
 use super::super::{Outcome, ensure};
+use crate::span::Span;
 
 /// A file may hold masks and overviews after its image; no real one holds this many.
 const MAX_DIRECTORIES: usize = 64;
