@@ -90,10 +90,14 @@ impl Triangle {
     #[inline]
     pub fn touches_rect(&self, rect: &Rect, up: Axis) -> bool {
         let corners = self.0.map(|corner| up.ground(corner));
+        if corners.iter().any(|&corner| rect.contains(corner)) {
+            return true;
+        }
         let bounds = Rect::around(corners);
         // Only the part inside the triangle's bounds matters, and that part is finite.
+        let overlaps = rect.overlaps(&bounds) && !rect.is_empty();
         let rect = Rect { min: rect.min.max(bounds.min), max: rect.max.min(bounds.max) };
-        !rect.is_empty()
+        overlaps
             && (0..3).all(|k| {
                 let from = corners[k];
                 let normal = (corners[(k + 1) % 3] - from).perp();
@@ -105,6 +109,9 @@ impl Triangle {
 
     /// Whether the triangle shares a point with the box.
     pub fn touches_box(&self, aabb: &Aabb) -> bool {
+        if self.0.iter().any(|&corner| aabb.contains(corner)) {
+            return true;
+        }
         // The separating axes of a triangle and a box are those of the three projections, and
         // the triangle's normal.
         if !Axis::ALL.into_iter().all(|up| self.touches_rect(&aabb.ground(up), up)) {
@@ -173,5 +180,5 @@ pub(crate) fn weights_at_zero([a, b, c]: [DVec2; 3]) -> Option<DVec3> {
     let total = weights.element_sum();
     // All of one sign and not all zero, without a branch on which sign it is.
     let inside = (weights.min_element() >= 0.0) != (weights.max_element() <= 0.0);
-    inside.then(|| weights * total.recip())
+    inside.then(|| weights / total)
 }
