@@ -48,6 +48,12 @@ pub trait HeightSource: Send + Sync {
     fn is_void(&self, _window: Window) -> bool {
         false
     }
+
+    /// The most by which a height differs from the data that the grid was made from, in the
+    /// height's unit.
+    fn source_error(&self) -> f64 {
+        0.0
+    }
 }
 
 /// A grid of heights in memory.

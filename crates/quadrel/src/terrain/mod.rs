@@ -5,13 +5,27 @@
 //! with a corner in a hole does not exist. A triangle's id is 2 x (row x cells in a row + column),
 //! plus 1 for the eastern half.
 
+mod build;
+mod cache;
+mod cell;
 pub mod detail;
 mod frame;
+mod grid;
 mod heightmap;
-mod table;
+mod pyramid;
+mod query;
+mod region;
+mod source;
+mod store;
+#[cfg(test)]
+mod tests;
 mod tile;
+mod tree;
 
+pub use cache::Reservation;
 pub use frame::{Crs, Frame, GroundUnit, Placement};
 pub use heightmap::{HeightSource, Heightmap, Window};
-pub use table::{Terrain, TileSource};
-pub use tile::{TILE_CELLS, TILE_SIDE, Tile, TileId};
+pub use query::Sight;
+pub use source::TileSource;
+pub use store::{MemoryUse, Terrain};
+pub use tile::{TILE_CELLS, TILE_SIDE, Tile, TileHeights, TileId};

@@ -1,11 +1,22 @@
 //! Square blocks of heights, the unit of loading.
 
+use std::sync::Arc;
+
+use glam::UVec2;
+
+use super::region::Region;
+use super::tree::Node;
 use super::{Frame, Window};
 
+/// A tile is `1 << TILE_BITS` cells wide.
+pub(super) const TILE_BITS: u32 = 8;
 /// Cells along a tile's side.
-pub const TILE_CELLS: u32 = 256;
+pub const TILE_CELLS: u32 = 1 << TILE_BITS;
 /// Samples along a tile's side. Neighbours share their border samples.
 pub const TILE_SIDE: usize = TILE_CELLS as usize + 1;
+
+/// A tile's rows from the north, with NaN for holes and for samples outside the grid.
+pub type TileHeights = [[f32; TILE_SIDE]; TILE_SIDE];
 
 /// A tile's place, counted in tiles from the north-west.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -22,6 +33,22 @@ impl TileId {
         [frame.columns(), frame.rows()].map(|side| (side - 1).div_ceil(TILE_CELLS))
     }
 
+    /// The least level at which one square of `1 << level` tiles a side covers a grid.
+    pub fn root_level(frame: &Frame) -> u32 {
+        let [columns, rows] = Self::counts(frame);
+        columns.max(rows).next_power_of_two().ilog2()
+    }
+
+    /// The tile that holds a cell.
+    #[inline(always)]
+    pub(super) fn holding(cell: UVec2) -> Self {
+        Self { column: cell.x >> TILE_BITS, row: cell.y >> TILE_BITS }
+    }
+
+    pub(super) fn node(self) -> Node {
+        Node { bits: TILE_BITS, place: UVec2::new(self.column, self.row) }
+    }
+
     /// The tile's samples that lie inside the grid.
     pub fn window(self, frame: &Frame) -> Window {
         let (column, row) = (self.column * TILE_CELLS, self.row * TILE_CELLS);
@@ -30,21 +57,17 @@ impl TileId {
     }
 }
 
-/// 257 x 257 heights.
-#[derive(Clone, Debug)]
+/// A shared handle that keeps a tile in memory.
+#[derive(Clone)]
 pub struct Tile {
-    heights: Box<[[f32; TILE_SIDE]; TILE_SIDE]>,
+    pub(super) region: Arc<Region>,
+    pub(super) id: TileId,
 }
 
 impl Tile {
-    /// Takes rows from the north, with NaN for holes and for samples outside the grid.
-    pub fn new(heights: Box<[[f32; TILE_SIDE]; TILE_SIDE]>) -> Self {
-        Self { heights }
-    }
-
-    /// The rows from the north, with NaN for holes and for samples outside the grid.
+    /// The samples.
     #[inline]
-    pub fn heights(&self) -> &[[f32; TILE_SIDE]; TILE_SIDE] {
-        &self.heights
+    pub fn heights(&self) -> &TileHeights {
+        self.region.tile(self.id)
     }
 }

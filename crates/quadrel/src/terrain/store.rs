@@ -1,0 +1,185 @@
+//! A terrain, and the two places where its tiles can be: all in memory, or behind a cache.
+
+use std::sync::Arc;
+
+use fearless_simd::Level;
+use glam::UVec2;
+
+use super::build::read_region;
+use super::cache::{Cache, Reservation};
+use super::grid::Grid;
+use super::region::Region;
+use super::source::UpperTree;
+use super::tile::TILE_BITS;
+use super::tree::{HeightRange, Node, Tree};
+use super::{Frame, HeightSource, Tile, TileId, TileSource};
+use crate::error::require;
+use crate::{Aabb, Result};
+
+/// A heightmap, ready to be queried, drawn and exported, from any number of threads.
+///
+/// Points, directions, heights and distances are in scene space (see [`Frame`]). A query gives the
+/// same answer whether the terrain was built or opened, and fails only if a source does. Batches
+/// run on the current rayon pool, and panic if their two slices differ in length.
+///
+/// ```
+/// use quadrel::glam::{DVec2, dvec2, dvec3};
+/// use quadrel::{Frame, Heightmap, Ray, Terrain, terrain::Placement};
+///
+/// let frame = Frame::new(3, 2, Placement::local(DVec2::splat(10.0), 2))?;
+/// let terrain = Terrain::build(&Heightmap::new(frame, vec![0.0, 4.0, 8.0, 0.0, 4.0, 8.0])?)?;
+/// assert_eq!(terrain.height_at(dvec2(5.0, 5.0))?, Some(2.0));
+///
+/// let hit = terrain.first_hit(&Ray::new(dvec3(0.0, 5.0, 6.0), dvec3(1.0, 0.0, 0.0)))?;
+/// assert!(hit.is_some_and(|hit| (hit.distance - 15.0).abs() < 1e-9));
+/// # Ok::<(), quadrel::Error>(())
+/// ```
+pub struct Terrain {
+    frame: Frame,
+    pub(super) grid: Grid,
+    /// Of all samples.
+    pub(super) range: HeightRange,
+    source_error: f64,
+    pub(super) level: Level,
+    pub(super) store: Store,
+}
+
+pub(super) enum Store {
+    Built(Arc<Region>),
+    Opened(UpperTree, Arc<Cache>),
+}
+
+/// What a terrain holds in memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MemoryUse {
+    /// The bytes that an opened terrain may use; `None` for a built one.
+    pub budget: Option<usize>,
+    /// The bytes of its tiles, its index and its [reservations](Terrain::reserve).
+    pub used: usize,
+    /// How many times a tile has been read from its source since it was opened.
+    pub tile_loads: u64,
+}
+
+impl Terrain {
+    /// The least budget of an opened terrain, in bytes: three tiles.
+    pub const MIN_BUDGET: usize = 1 << 20;
+
+    /// Reads all of a source into memory, on the current rayon pool.
+    pub fn build(source: &dyn HeightSource) -> Result<Self> {
+        let (frame, level) = (source.frame().clone(), Level::new());
+        let grid = Grid::new(&frame);
+        let region = read_region(source, grid.cells, level)?;
+        let Ok(range) = region.range(region.root());
+        let store = Store::Built(Arc::new(region));
+        Ok(Self { frame, grid, range, source_error: source.source_error(), level, store })
+    }
+
+    /// The memory that [`build`](Self::build) takes for a grid.
+    pub fn bytes_to_build(frame: &Frame) -> u64 {
+        Region::bytes(TileId::counts(frame).into())
+    }
+
+    /// Reads tiles as they are needed, keeping at most `budget_bytes` in memory. Opening reads only
+    /// the range of the whole.
+    pub fn open(source: Arc<dyn TileSource>, budget_bytes: usize) -> Result<Self> {
+        require!(
+            budget_bytes >= Self::MIN_BUDGET,
+            "a terrain needs a memory budget of at least 1 MiB, not {budget_bytes} bytes"
+        );
+        let (frame, source_error) = (source.frame().clone(), source.source_error());
+        let grid = Grid::new(&frame);
+        let tree = UpperTree::new(source, &grid);
+        let range = tree.range(tree.root())?;
+        let store = Store::Opened(tree, Arc::new(Cache::new(budget_bytes)));
+        Ok(Self { frame, grid, range, source_error, level: Level::new(), store })
+    }
+
+    /// The same terrain, using another of the processor's [instruction sets](crate::simd::levels).
+    /// No answer changes.
+    pub fn with_simd(self, level: Level) -> Self {
+        Self { level, ..self }
+    }
+
+    /// The grid's size and placement.
+    pub fn frame(&self) -> &Frame {
+        &self.frame
+    }
+
+    /// The box around the whole grid and its heights, in scene space; empty if all are holes.
+    pub fn bounds(&self) -> Aabb {
+        let root = Node { bits: TILE_BITS + TileId::root_level(&self.frame), place: UVec2::ZERO };
+        self.range.get().map_or(Aabb::EMPTY, |_| self.grid.bounds(root, self.range))
+    }
+
+    /// The source of an opened terrain.
+    pub fn source(&self) -> Option<&Arc<dyn TileSource>> {
+        match &self.store {
+            Store::Built(_) => None,
+            Store::Opened(tree, _) => Some(&tree.source),
+        }
+    }
+
+    /// The most by which a height differs from the data that the terrain was made from, in the
+    /// height's unit. Zero unless its source is lossy.
+    pub fn source_error(&self) -> f64 {
+        self.source_error
+    }
+
+    /// The lowest and highest stored height, borders included, of the square of `1 << level` tiles
+    /// a side whose north-west tile is `(column << level, row << level)`. `None` if it holds only
+    /// holes or lies outside the grid. Loads no tile.
+    pub fn node_range(&self, level: u32, column: u32, row: u32) -> Result<Option<[f32; 2]>> {
+        let bits = TILE_BITS + level.min(TileId::root_level(&self.frame));
+        let node = Node { bits, place: UVec2::new(column, row) };
+        if node.place.cmpgt(self.grid.cells.last >> bits).any() {
+            return Ok(None);
+        }
+        let range = match &self.store {
+            Store::Opened(tree, _) => tree.range(node)?,
+            Store::Built(region) => {
+                // A region keeps every other level.
+                let bits = bits - bits % Region::FAN_BITS;
+                let parts = node.cells().within(region.cells).nodes(bits).places();
+                parts
+                    .flat_map(|place| region.range(Node { bits, place }))
+                    .fold(HeightRange::VOID, HeightRange::union)
+            }
+        };
+        Ok(range.get())
+    }
+
+    /// A tile, loaded if need be; `None` if it holds only holes or lies outside the grid.
+    ///
+    /// The tile counts against the budget and cannot be evicted while the handle lives. Holding
+    /// more than fit is the one way to exceed the budget.
+    pub fn tile(&self, id: TileId) -> Result<Option<Tile>> {
+        if self.node_range(0, id.column, id.row)?.is_none() {
+            return Ok(None);
+        }
+        let region = match &self.store {
+            Store::Built(region) => region.clone(),
+            Store::Opened(tree, cache) => cache.with_tile(id, tree, self.level, Arc::clone)?,
+        };
+        Ok(Some(Tile { region, id }))
+    }
+
+    /// Sets aside some of the budget for the caller's own data, evicting tiles to make room, so
+    /// that one budget covers both. `None` if that would leave the tiles less than a quarter of it,
+    /// or if held tiles are in the way. A built terrain has no budget, and always agrees.
+    pub fn reserve(&self, bytes: usize) -> Option<Reservation> {
+        match &self.store {
+            Store::Built(_) => Some(Reservation(None)),
+            Store::Opened(_, cache) => cache.reserve(bytes),
+        }
+    }
+
+    /// What is in memory now.
+    pub fn memory(&self) -> MemoryUse {
+        match &self.store {
+            Store::Built(_) => {
+                MemoryUse { budget: None, used: Self::bytes_to_build(&self.frame) as usize, tile_loads: 0 }
+            }
+            Store::Opened(_, cache) => cache.memory(),
+        }
+    }
+}
