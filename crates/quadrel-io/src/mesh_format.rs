@@ -28,11 +28,16 @@ impl MeshFormat {
     }
 }
 
-/// glTF's codes for the types of numbers.
+/// glTF's codes for the types of numbers, and for a texture that repeats.
+#[allow(dead_code, reason = "some serve only the reader, which is a feature")]
 pub(crate) mod gltf {
+    pub const BYTE: u32 = 5120;
+    pub const UNSIGNED_BYTE: u32 = 5121;
+    pub const SHORT: u32 = 5122;
     pub const UNSIGNED_SHORT: u32 = 5123;
     pub const UNSIGNED_INT: u32 = 5125;
     pub const FLOAT: u32 = 5126;
+    pub const REPEAT: u32 = 10497;
 }
 
 /// The linear colour of triangles that have none but need one.

@@ -9,7 +9,7 @@ use quadrel::mesh::{Material, Paint};
 use serde_json::{Value, json};
 
 use super::{NO_PAINT, Textures, check};
-use crate::mesh_format::gltf::{FLOAT, UNSIGNED_INT, UNSIGNED_SHORT};
+use crate::mesh_format::gltf::{FLOAT, REPEAT, UNSIGNED_INT, UNSIGNED_SHORT};
 use crate::mesh_format::{PLAIN_COLOUR, to_linear};
 
 const _: () = assert!(cfg!(target_endian = "little"), "numbers are written as they lie in memory");
@@ -19,7 +19,6 @@ const ELEMENT_ARRAY_BUFFER: u32 = 34963;
 const LINEAR: u32 = 9729;
 const LINEAR_MIPMAP_LINEAR: u32 = 9987;
 const CLAMP_TO_EDGE: u32 = 33071;
-const REPEAT: u32 = 10497;
 
 /// A binary glTF file of one mesh under one node, with its values exactly as given.
 #[derive(Clone, Copy, Debug)]

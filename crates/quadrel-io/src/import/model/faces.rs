@@ -116,6 +116,11 @@ fn rearrange(fan: &mut [[u32; 3]], ring: &[u32], ears: &[u32]) {
     }
 }
 
+/// The triangles of a strip, all wound as its first.
+pub(super) fn strip_triangles<T: Copy>(strip: &[T]) -> impl Iterator<Item = [T; 3]> {
+    strip.array_windows().enumerate().map(|(at, &[a, b, c])| if at % 2 == 0 { [a, b, c] } else { [a, c, b] })
+}
+
 impl Shape {
     /// Gives the vertices the texture coordinates that `uv_at(triangle, corner)` returns, with a copy
     /// of a vertex for each further pair that it needs.

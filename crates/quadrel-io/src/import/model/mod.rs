@@ -7,11 +7,13 @@
 //! ```
 
 #![cfg_attr(
-    not(all(feature = "obj", feature = "ply", feature = "stl", feature = "gltf")),
+    not(all(feature = "obj", feature = "ply", feature = "stl", feature = "draco", feature = "meshopt")),
     allow(dead_code, unused, reason = "the readers share helpers")
 )]
 
 mod faces;
+#[cfg(feature = "gltf")]
+mod gltf;
 #[cfg(feature = "obj")]
 mod obj;
 #[cfg(feature = "ply")]
@@ -76,6 +78,8 @@ fn parse(format: MeshFormat, bytes: Vec<u8>, side_files: &mut SideFiles) -> Pars
     }
     match format {
         _ if bytes.is_empty() => Err("the file is empty".into()),
+        #[cfg(feature = "gltf")]
+        MeshFormat::Glb => gltf::read(&bytes, side_files),
         #[cfg(feature = "obj")]
         MeshFormat::Obj => obj::read(&bytes, side_files),
         #[cfg(feature = "ply")]

@@ -13,12 +13,7 @@ use quadrel::mesh::Image;
 use rayon::prelude::*;
 
 use super::Parsed;
-
-mod image {
-    pub fn decode(_: &[u8]) -> Result<super::Image, String> {
-        Err("textures are not decoded yet".into())
-    }
-}
+use crate::import::image;
 
 /// Of all a model's textures together: 32 of 8192 x 8192.
 const MAX_TEXTURE_PIXELS: usize = 1 << 31;
@@ -31,7 +26,6 @@ pub(super) enum TextureSource<'a> {
     /// In a file that [`SideFiles::find`] returned.
     File(PathBuf),
     /// In the model, under this description.
-    #[allow(dead_code, reason = "glTF uses it")]
     Embedded(String, Cow<'a, [u8]>),
 }
 
@@ -54,6 +48,12 @@ impl SideFiles {
     /// The model's folder.
     pub fn folder(&self) -> PathBuf {
         self.model.parent().unwrap_or(Path::new("")).to_owned()
+    }
+
+    /// Whether a path that [`find`](Self::find) returned names the model's folder or one inside it.
+    pub fn is_in_folder(&self, path: &Path) -> bool {
+        let inner = path.strip_prefix(self.folder());
+        inner.is_ok_and(|inner| inner.components().all(|part| part != Component::ParentDir))
     }
 
     /// Tells the user something about the model, once.

@@ -2,7 +2,7 @@
 
 use super::header::{Element, Type};
 use super::values::Values;
-use crate::import::model::faces::{Corner, Faces, NO_UV};
+use crate::import::model::faces::{Corner, Faces, NO_UV, strip_triangles};
 use crate::import::model::{MAX_VERTICES, Parsed};
 use crate::mesh_format::to_byte;
 
@@ -153,9 +153,7 @@ impl Rows {
 
     fn add_strips(&mut self, row: &mut Row) -> Parsed<()> {
         for strip in row.corners.split(|corner| corner[0] == RESTART) {
-            for (at, &[a, b, c]) in strip.array_windows().enumerate() {
-                self.faces.push(&if at % 2 == 0 { [a, b, c] } else { [b, a, c] });
-            }
+            strip_triangles(strip).for_each(|triangle| self.faces.push(&triangle));
         }
         Ok(())
     }
