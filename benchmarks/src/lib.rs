@@ -1,5 +1,7 @@
-//! What the benchmarks share: timing, the table that they print, and the Embree binding.
+//! What the benchmarks share: scenes, workloads, timing, the table that they print, and Embree.
 
 #[cfg(feature = "embree")]
 pub mod embree;
 pub mod report;
+pub mod scenes;
+pub mod workloads;
