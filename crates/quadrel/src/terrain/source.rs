@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use glam::UVec2;
 
+use super::detail::CoarseSource;
 use super::grid::Grid;
 use super::tile::TILE_BITS;
 use super::tree::{HeightRange, Node, Span, Tree};
@@ -32,6 +33,11 @@ pub trait TileSource: Send + Sync {
     /// height's unit.
     fn source_error(&self) -> f64 {
         0.0
+    }
+
+    /// The large nodes for level of detail, if they are stored with the tiles.
+    fn coarse_nodes(&self) -> Option<&dyn CoarseSource> {
+        None
     }
 }
 

@@ -1,0 +1,267 @@
+//! Cuts the mesh for a threshold: a piece for the squares larger than a tile, and one for each tile
+//! that is split.
+
+use std::collections::HashMap;
+
+use rayon::prelude::*;
+
+use super::clip::{clip, overlap};
+use super::{Mesher, too_large};
+use crate::Result;
+use crate::memory::with_huge_pages;
+use crate::terrain::detail::errors::{Code, OutlineCost, error_of};
+use crate::terrain::detail::grid::Grid;
+use crate::terrain::detail::square::{
+    CENTRE, CHILD_CORNERS, Corners, MIDDLES, POINTS, halves, places, split_triangles,
+};
+use crate::terrain::detail::{GridMesh, NodeId, no_surface};
+use crate::terrain::{TILE_CELLS, TILE_SIDE, Window};
+
+/// A triangle and half a vertex, in a mesh and again in what a caller turns it into.
+const TRIANGLE_BYTES: usize = 30;
+const MAX_TRIANGLES: usize = 1 << 31;
+/// The most that a tile's piece takes while it is made.
+const PIECE_BYTES: usize = 6 << 20;
+
+impl Mesher<'_> {
+    pub(super) fn extract(&self, window: Window, threshold: Code) -> Result<GridMesh> {
+        let mut top = Top {
+            mesher: self,
+            window,
+            threshold,
+            piece: GridMesh::default(),
+            tiles: Vec::new(),
+            reached: 0,
+        };
+        top.start();
+        let at_once = (2 * rayon::current_num_threads()).min(self.mesh_bytes / 2 / PIECE_BYTES).max(1);
+        let limit =
+            (self.mesh_bytes.saturating_sub((at_once - 1) * PIECE_BYTES) / TRIANGLE_BYTES).min(MAX_TRIANGLES);
+        let cells = (top.tiles.len() as u64 * u64::from(TILE_CELLS).pow(2)).min(window.samples());
+        let mut whole = Whole::with_room((2 * cells).min(limit as u64) as usize);
+        top.piece.error = error_of(top.reached).into();
+        whole.append(&clip(top.piece, window));
+        for batch in top.tiles.chunks(at_once) {
+            let pieces = batch.par_iter().map(|&tile| self.tile_piece(tile, window, threshold));
+            for piece in pieces.collect::<Result<Vec<_>>>()? {
+                if whole.mesh.triangles.len() + piece.triangles.len() > limit {
+                    return Err(too_large(self.mesh_bytes));
+                }
+                whole.append(&piece);
+            }
+        }
+        let everything = window == Window::whole(self.terrain.frame()) && self.outline == OutlineCost::EXACT;
+        if everything && whole.mesh.triangles.is_empty() {
+            return Err(no_surface());
+        }
+        whole.mesh.vertices.shrink_to_fit();
+        whole.mesh.triangles.shrink_to_fit();
+        Ok(GridMesh { error: whole.mesh.error + self.terrain.source_error(), ..whole.mesh })
+    }
+
+    fn tile_piece(&self, tile: NodeId, window: Window, threshold: Code) -> Result<GridMesh> {
+        let codes = self.tile_codes(tile)?;
+        let [columns, rows] = overlap(tile, window);
+        let mut walk = TileWalk {
+            codes: codes.values().try_into().expect("a tile's grid"),
+            threshold,
+            first: [columns.start, rows.start],
+            last: [columns.end, rows.end],
+            numbers: Grid::filled(TILE_SIDE - 1, 0),
+            places: Vec::new(),
+            triangles: Vec::new(),
+            reached: 0,
+        };
+        let corners = std::array::from_fn(|corner| walk.number(places(TILE_SIDE - 1)[corner]));
+        walk.square([0, 0], TILE_SIDE / 2, corners);
+        let [column, row] = tile.origin();
+        let vertices: Vec<[f32; 3]> = self.with_heights(tile, |heights| {
+            let vertex = |&[x, y]: &[u16; 2]| {
+                [
+                    (column + u32::from(x)) as f32,
+                    (row + u32::from(y)) as f32,
+                    heights.at([x.into(), y.into()]),
+                ]
+            };
+            walk.places.iter().map(vertex).collect()
+        })?;
+        let whole = columns.len() * rows.len() == (TILE_SIDE - 1).pow(2)
+            && !vertices.iter().any(|vertex| vertex[2].is_nan());
+        let piece = GridMesh { vertices, triangles: walk.triangles, error: error_of(walk.reached).into() };
+        Ok(if whole { piece } else { clip(piece, window) })
+    }
+}
+
+/// Whether a vertex is in the mesh; if not, its error counts towards the one that the mesh reaches.
+#[inline]
+fn is_split(code: Code, threshold: Code, reached: &mut Code) -> bool {
+    *reached = (*reached).max(if code > threshold { 0 } else { code });
+    code > threshold
+}
+
+/// The walk down to the tiles.
+struct Top<'a> {
+    mesher: &'a Mesher<'a>,
+    window: Window,
+    threshold: Code,
+    piece: GridMesh,
+    /// Those that are split.
+    tiles: Vec<NodeId>,
+    reached: Code,
+}
+
+impl Top<'_> {
+    fn start(&mut self) {
+        let root = NodeId::root(self.mesher.terrain.frame());
+        if self.is_split(root) {
+            self.square(root);
+        } else if self.mesher.squares.contains_key(&root) {
+            self.add(root, halves(root.is_odd()));
+        }
+    }
+
+    fn is_split(&mut self, node: NodeId) -> bool {
+        let square = self.mesher.squares.get(&node).filter(|_| node.overlaps(self.window));
+        square.is_some_and(|square| is_split(square.centre, self.threshold, &mut self.reached))
+    }
+
+    fn square(&mut self, node: NodeId) {
+        if node.level == NodeId::TILE_LEVEL {
+            return self.tiles.push(node);
+        }
+        let sides =
+            self.mesher.squares[&node].sides.map(|code| is_split(code, self.threshold, &mut self.reached));
+        let children = node.children().map(|child| self.is_split(child));
+        self.add(node, split_triangles(sides, children).triangles());
+        for (child, _) in node.children().into_iter().zip(children).filter(|(_, split)| *split) {
+            self.square(child);
+        }
+    }
+
+    /// Vertices are repeated here; [`Whole`] merges them, since all lie on tile borders.
+    fn add(&mut self, node: NodeId, triangles: &[Corners]) {
+        let (first, [column, row], half) =
+            (self.piece.vertices.len() as u32, node.origin(), node.cells() / 2);
+        let points = POINTS.into_iter().zip(self.mesher.squares[&node].heights);
+        self.piece.vertices.extend(
+            points.map(|([x, y], height)| [(column + x * half) as f32, (row + y * half) as f32, height]),
+        );
+        self.piece
+            .triangles
+            .extend(triangles.iter().map(|corners| corners.map(|point| first + u32::from(point))));
+    }
+}
+
+/// The walk within a tile, depth first so that neighbouring triangles share recent vertices.
+struct TileWalk<'a> {
+    codes: &'a [Code; TILE_SIDE * TILE_SIDE],
+    threshold: Code,
+    /// The corners of the part that is wanted.
+    first: [usize; 2],
+    last: [usize; 2],
+    /// One more than each vertex's number; zero where there is none yet.
+    numbers: Grid<u32>,
+    places: Vec<[u16; 2]>,
+    triangles: Vec<[u32; 3]>,
+    reached: Code,
+}
+
+impl TileWalk<'_> {
+    #[inline(always)]
+    fn is_split(&mut self, [x, y]: [usize; 2]) -> bool {
+        is_split(self.codes[y * TILE_SIDE + x], self.threshold, &mut self.reached)
+    }
+
+    #[inline(always)]
+    fn number(&mut self, place: [usize; 2]) -> u32 {
+        self.number_if(true, place)
+    }
+
+    /// Numbers a vertex if it is `wanted`. Which are wanted is as good as random, so this does not branch.
+    #[inline(always)]
+    fn number_if(&mut self, wanted: bool, place: [usize; 2]) -> u32 {
+        let (number, count) = (&mut self.numbers[place], self.places.len());
+        let new = wanted & (*number == 0);
+        *number |= u32::from(new) * (count as u32 + 1);
+        self.places.push(place.map(|at| at as u16));
+        self.places.truncate(count + usize::from(new));
+        number.wrapping_sub(1)
+    }
+
+    /// Adds the triangles of a split square whose side is twice `half`.
+    fn square(&mut self, [x, y]: [usize; 2], half: usize, corners: [u32; 4]) {
+        let place =
+            |point: usize| [x + POINTS[point][0] as usize * half, y + POINTS[point][1] as usize * half];
+        // Sixteen, so that masking an index spares its bounds check.
+        let (mut numbers, mut sides, mut children) = ([0; 16], [false; 4], [false; 4]);
+        numbers[..4].copy_from_slice(&corners);
+        numbers[CENTRE] = self.number(place(CENTRE));
+        for side in 0..4 {
+            sides[side] = self.is_split(place(MIDDLES + side));
+            numbers[MIDDLES + side] = self.number_if(sides[side], place(MIDDLES + side));
+        }
+        if half > 1 {
+            for child in 0..4 {
+                let [left, top] = place(CHILD_CORNERS[child][0]);
+                let wanted = (left < self.last[0])
+                    & (top < self.last[1])
+                    & (left + half > self.first[0])
+                    & (top + half > self.first[1]);
+                children[child] = wanted && self.is_split([left + half / 2, top + half / 2]);
+            }
+        }
+        let (fan, count) = (split_triangles(sides, children), self.triangles.len());
+        self.triangles.extend(fan.padded.iter().map(|corners| {
+            let number = |corner: usize| numbers[usize::from(corners[corner] & 15)];
+            [number(0), number(1), numbers[CENTRE]]
+        }));
+        self.triangles.truncate(count + usize::from(fan.count));
+        for child in (0..4).filter(|&child| children[child]) {
+            self.square(
+                place(CHILD_CORNERS[child][0]),
+                half / 2,
+                CHILD_CORNERS[child].map(|point| numbers[point]),
+            );
+        }
+    }
+}
+
+/// Pieces joined into one mesh.
+struct Whole {
+    mesh: GridMesh,
+    /// The vertices on tile borders, by column and row.
+    seams: HashMap<[u32; 2], u32>,
+    numbers: Vec<u32>,
+}
+
+impl Whole {
+    /// Room that is never written costs only addresses, and spares moving a large mesh as it grows.
+    fn with_room(triangles: usize) -> Self {
+        fn room<T>(count: usize) -> Vec<T> {
+            let mut list = Vec::new();
+            // Without the room, the list grows as usual.
+            let _ = list.try_reserve_exact(count);
+            with_huge_pages(list)
+        }
+        let mesh = GridMesh { vertices: room(triangles / 2 + 2), triangles: room(triangles), error: 0.0 };
+        Self { mesh, seams: HashMap::new(), numbers: Vec::new() }
+    }
+
+    fn append(&mut self, piece: &GridMesh) {
+        let Self { mesh, seams, numbers } = self;
+        numbers.clear();
+        numbers.extend(piece.vertices.iter().map(|&vertex| {
+            let (place, next) = ([vertex[0] as u32, vertex[1] as u32], mesh.vertices.len() as u32);
+            let on_seam = place[0] % TILE_CELLS == 0 || place[1] % TILE_CELLS == 0;
+            let number = if on_seam { *seams.entry(place).or_insert(next) } else { next };
+            if number == next {
+                mesh.vertices.push(vertex);
+            }
+            number
+        }));
+        let renumber =
+            |&[a, b, c]: &[u32; 3]| [numbers[a as usize], numbers[b as usize], numbers[c as usize]];
+        mesh.triangles.par_extend(piece.triangles.par_iter().with_min_len(1 << 13).map(renumber));
+        mesh.error = mesh.error.max(piece.error);
+    }
+}

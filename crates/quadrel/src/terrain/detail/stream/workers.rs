@@ -1,0 +1,93 @@
+//! The threads that run loads. They are not the shared pool's, since a load may wait for a network.
+
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+
+use super::tree::{Load, Loaded};
+use crate::terrain::detail::nodes::Loader;
+use crate::{Error, Result};
+
+const UNPOISONED: &str = "nothing panics under the lock";
+
+pub struct Workers(Arc<Shared>);
+
+/// The lock is held only to move a list's entries, never during a load.
+#[derive(Default)]
+struct Shared {
+    lists: Mutex<Lists>,
+    submitted: Condvar,
+    finished: Condvar,
+}
+
+#[derive(Default)]
+struct Lists {
+    queue: VecDeque<Load>,
+    finished: Vec<(Load, Result<Loaded>)>,
+    closed: bool,
+}
+
+impl Shared {
+    fn lock(&self) -> MutexGuard<'_, Lists> {
+        self.lists.lock().expect(UNPOISONED)
+    }
+
+    fn next(&self) -> Option<Load> {
+        let idle = |lists: &mut Lists| lists.queue.is_empty() && !lists.closed;
+        self.submitted.wait_while(self.lock(), idle).expect(UNPOISONED).queue.pop_front()
+    }
+}
+
+impl Workers {
+    pub fn start(loader: Loader, wake: Option<Arc<dyn Fn() + Send + Sync>>) -> Result<Self> {
+        let (workers, loader) = (Self(Arc::default()), Arc::new(loader));
+        for _ in 0..rayon::current_num_threads() {
+            let (shared, loader, wake) = (workers.0.clone(), loader.clone(), wake.clone());
+            let work = move || {
+                while let Some(load) = shared.next() {
+                    // A source that panics must not leave anyone waiting for ever.
+                    let result = catch_unwind(AssertUnwindSafe(|| load.run(&loader)))
+                        .unwrap_or_else(|_| Err(Error::Source(format!("loading {load} panicked").into())));
+                    shared.lock().finished.push((load, result));
+                    shared.finished.notify_one();
+                    wake.iter().for_each(|wake| wake());
+                }
+            };
+            let thread = std::thread::Builder::new().name("quadrel-load".into());
+            thread.spawn(work).map_err(|error| Error::Source(error.into()))?;
+        }
+        Ok(workers)
+    }
+
+    pub fn submit(&self, loads: Vec<Load>) {
+        if !loads.is_empty() {
+            self.0.lock().queue.extend(loads);
+            self.0.submitted.notify_all();
+        }
+    }
+
+    /// The loads that have not started, which no longer will.
+    pub fn take_back(&self) -> impl Iterator<Item = Load> + use<> {
+        std::mem::take(&mut self.0.lock().queue).into_iter()
+    }
+
+    pub fn finished(&self) -> Vec<(Load, Result<Loaded>)> {
+        std::mem::take(&mut self.0.lock().finished)
+    }
+
+    /// Blocks until a load has finished and none waits to start. One must have been submitted.
+    pub fn wait(&self) {
+        let busy = |lists: &mut Lists| lists.finished.is_empty() || !lists.queue.is_empty();
+        drop(self.0.finished.wait_while(self.0.lock(), busy).expect(UNPOISONED));
+    }
+}
+
+/// Threads end after the load that they are in; nobody waits for that.
+impl Drop for Workers {
+    fn drop(&mut self) {
+        let mut lists = self.0.lock();
+        lists.queue.clear();
+        lists.closed = true;
+        self.0.submitted.notify_all();
+    }
+}
