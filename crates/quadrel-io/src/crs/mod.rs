@@ -9,10 +9,12 @@ mod geokeys;
 mod system;
 #[cfg(test)]
 mod tests;
+mod transform;
 mod units;
 mod wkt;
 
 #[cfg(feature = "geotiff")]
 pub(crate) use geokeys::GeoKeys;
 pub use system::System;
+pub(crate) use transform::Projection;
 pub use units::length_unit_m;

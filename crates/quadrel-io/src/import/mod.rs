@@ -2,5 +2,6 @@
 
 pub mod heightmap;
 pub(crate) mod image;
+pub mod imagery;
 pub mod model;
 pub(crate) mod raster;

@@ -133,7 +133,7 @@ impl HeightFile {
         patch.for_rows(heights, |bytes, out| {
             let Some(bytes) = bytes else { return out.fill(self.absent) };
             let samples =
-                bytes[..out.len() * size_of::<T>()].chunks_exact(size_of::<T>()).map(T::read).zip(out);
+                bytes[..out.len() * size_of::<T>()].chunks_exact(size_of::<T>()).map(|pixel| T::band(pixel, 0)).zip(out);
             if is_scaled {
                 samples.for_each(|(stored, out)| *out = checked(stored, self.height(stored.to_f64())));
             } else {
@@ -149,7 +149,7 @@ impl HeightFile {
         patch.for_rows(heights, |bytes, out| {
             let Some(bytes) = bytes else { return out.fill(self.absent) };
             for (pixel, out) in bytes.chunks_exact(self.raster.pixels.pixel_bytes()).zip(out) {
-                let band = |band: usize| T::read(&pixel[band * size_of::<T>()..]).to_f64();
+                let band = |band: usize| T::band(pixel, band).to_f64();
                 let is_hole = |stored: f64| holes.contains(&Some(stored)) || stored.abs() >= LIMIT.into();
                 let (stored, is_hole) = match self.channels {
                     Channels::Packed => {

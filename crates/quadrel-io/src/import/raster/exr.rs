@@ -11,7 +11,7 @@ use exr::meta::MetaData;
 use exr::meta::attribute::SampleType;
 
 use super::file::fill;
-use super::pixels::{Decoder, Layout, Sink};
+use super::block::{Decoder, Layout, Sink};
 use super::{Cache, Metadata, Outcome, Pixels, Raster, Sample, ensure};
 use crate::span::Span;
 

@@ -4,6 +4,7 @@
 //! Windows, caching and spilling are the same for all of them, in `pixels`.
 
 mod ascii;
+mod block;
 mod cache;
 #[cfg(feature = "exr")]
 mod exr;
@@ -26,6 +27,7 @@ use quadrel::terrain::Window;
 
 pub(crate) use cache::Cache;
 pub(crate) use pixels::{Patch, Pixels};
+pub(crate) use block::{Decoder, Layout, Sink};
 pub use raw::ByteOrder;
 pub(crate) use raw::RawHints;
 pub(crate) use sample::{Number, Sample, with_number};
@@ -131,12 +133,14 @@ pub(crate) struct Raster {
     pub alpha: Option<usize>,
     /// One byte for each pixel, zero where it is empty.
     pub mask: Option<Pixels>,
+    /// The same image at smaller sizes, without metadata.
+    pub overviews: Vec<Self>,
     pub metadata: Metadata,
 }
 
 impl Raster {
-    fn gray(pixels: Pixels, metadata: Metadata) -> Self {
-        Self { pixels, colour: Colour::Gray, alpha: None, mask: None, metadata }
+    pub(crate) fn gray(pixels: Pixels, metadata: Metadata) -> Self {
+        Self { pixels, colour: Colour::Gray, alpha: None, mask: None, overviews: Vec::new(), metadata }
     }
 
     /// Opens a file with its side files. A grid that is stored from the south is turned over, so
@@ -149,10 +153,15 @@ impl Raster {
         {
             let last_row = f64::from(raster.pixels.size()[1] - 1);
             *to_ground *= DAffine2::from_cols(DVec2::X, DVec2::NEG_Y, DVec2::Y * last_row);
-            raster.pixels.flip();
-            raster.mask.iter_mut().for_each(Pixels::flip);
+            raster.flip();
         }
         Ok(raster)
+    }
+
+    fn flip(&mut self) {
+        self.pixels.flip();
+        self.mask.iter_mut().for_each(Pixels::flip);
+        self.overviews.iter_mut().for_each(Self::flip);
     }
 
     /// Puts `empty` wherever the mask hides a pixel of a window.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use png::{BitDepth, ColorType, Transformations};
 
-use super::pixels::{Decoder, Layout, Sink};
+use super::block::{Decoder, Layout, Sink};
 use super::{Cache, Colour, Metadata, Outcome, Pixels, Raster, Sample, ensure, file};
 
 struct Png {
@@ -39,7 +39,7 @@ pub(super) fn open_png(path: &Path, cache: &Arc<Cache>) -> Outcome<Raster> {
         ColorType::Rgba => (Colour::Rgb, Some(3)),
     };
     let pixels = Pixels::coded(layout, Png { path: path.to_owned(), layout }, cache);
-    Ok(Raster { pixels, colour, alpha, mask: None, metadata: Metadata::default() })
+    Ok(Raster { colour, alpha, ..Raster::gray(pixels, Metadata::default()) })
 }
 
 impl Decoder for Png {

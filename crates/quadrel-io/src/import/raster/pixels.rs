@@ -6,160 +6,28 @@
 
 use std::cell::Cell;
 use std::fs::File;
-use std::io::Write;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use quadrel::Frame;
+use quadrel::memory::with_huge_pages;
 use quadrel::terrain::{TILE_CELLS, Window};
 
 use super::file::fill;
-use super::{Cache, Outcome, Sample, ensure};
+use super::block::{Place, RUN_BYTES, spill_failed};
+use super::{Cache, Decoder, Layout, Outcome, Sample, Sink};
 use crate::span::Span;
 
-/// Bytes moved at once; they stay in the second-level cache until they are converted.
-const RUN_BYTES: usize = 256 << 10;
 /// Copying this many unwanted bytes costs about as much as one more call to the system.
 const GAP_BYTES: usize = 4 << 10;
-const MAX_ROW_BYTES: u64 = 128 << 20;
-
-/// The size of a grid and of its blocks. Blocks are numbered row by row; those at the east edge
-/// are stored at full width, and those at the south edge need only the rows inside the grid.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Layout {
-    pub size: [u32; 2],
-    pub block: [u32; 2],
-    pub sample: Sample,
-    pub bands: usize,
-}
-
-impl Layout {
-    pub(super) fn new(size: [u64; 2], block: [u64; 2], sample: Sample, bands: usize) -> Outcome<Self> {
-        let fits = |side: &u64| (1..=u64::from(Frame::MAX_SIDE)).contains(side);
-        let [columns, rows] = size;
-        ensure!(
-            size.iter().all(fits),
-            "it claims {columns} x {rows} pixels; a side has 1 to {}",
-            Frame::MAX_SIDE
-        );
-        let block = [block[0], block[1].min(rows)];
-        ensure!(
-            block.iter().all(fits)
-                && (1..=MAX_ROW_BYTES).contains(&(block[0] * (sample.bytes() * bands) as u64)),
-            "it claims blocks of {} x {} pixels with {bands} bands",
-            block[0],
-            block[1]
-        );
-        Ok(Self { size: size.map(|side| side as u32), block: block.map(|side| side as u32), sample, bands })
-    }
-
-    /// A grid that is one block.
-    pub(super) fn whole(size: [u64; 2], sample: Sample, bands: usize) -> Outcome<Self> {
-        Self::new(size, size, sample, bands)
-    }
-
-    pub(super) fn pixel_bytes(&self) -> usize {
-        self.sample.bytes() * self.bands
-    }
-
-    /// The bytes in one row of a block.
-    pub(super) fn row_bytes(&self) -> usize {
-        self.block[0] as usize * self.pixel_bytes()
-    }
-
-    fn across(&self) -> usize {
-        self.size[0].div_ceil(self.block[0]) as usize
-    }
-
-    pub(super) fn blocks(&self) -> usize {
-        self.across().saturating_mul(self.size[1].div_ceil(self.block[1]) as usize)
-    }
-
-    /// The column and row of a block's first pixel.
-    pub(super) fn corner(&self, block: usize) -> [u32; 2] {
-        [(block % self.across()) as u32 * self.block[0], (block / self.across()) as u32 * self.block[1]]
-    }
-
-    /// The bytes of a block's rows inside the grid.
-    pub(super) fn block_bytes(&self, block: usize) -> u64 {
-        u64::from(self.block[1].min(self.size[1] - self.corner(block)[1])) * self.row_bytes() as u64
-    }
-}
-
-/// How a format decodes its blocks.
-pub(super) trait Decoder: Send + Sync {
-    /// Writes all of a block, with bands interleaved and in this machine's byte order.
-    fn decode(&self, block: usize, out: &mut Sink) -> Outcome;
-
-    /// Whether the file leaves a block out.
-    fn is_absent(&self, _block: usize) -> bool {
-        false
-    }
-}
-
-/// Where a block is decoded to. It starts as zeros.
-pub(super) struct Sink<'a> {
-    row_bytes: usize,
-    /// The most that a decoder may hold, if it cannot work in rows.
-    memory_limit: usize,
-    place: Place<'a>,
-}
-
-enum Place<'a> {
-    Memory(&'a mut [u8]),
-    File(Span<'a>),
-}
-
-impl Sink<'_> {
-    /// Has `fill` write the block from the top, in runs of whole rows.
-    pub(super) fn by_rows(&mut self, mut fill: impl FnMut(&mut [u8]) -> Outcome) -> Outcome {
-        let run_bytes = (RUN_BYTES / self.row_bytes).max(1) * self.row_bytes;
-        let len = match &mut self.place {
-            Place::Memory(bytes) => return bytes.chunks_mut(run_bytes).try_for_each(fill),
-            Place::File(span) => span.len,
-        };
-        let mut run = vec![0; run_bytes];
-        for offset in (0..len).step_by(run_bytes) {
-            let run = &mut run[..(len - offset).min(run_bytes as u64) as usize];
-            fill(run)?;
-            self.write_at(offset, run)?;
-        }
-        Ok(())
-    }
-
-    /// Writes some bytes that lie inside the block.
-    pub(super) fn write_at(&mut self, offset: u64, bytes: &[u8]) -> Outcome {
-        match &mut self.place {
-            Place::Memory(block) => block[offset as usize..][..bytes.len()].copy_from_slice(bytes),
-            Place::File(span) => {
-                Span::from(span.file, span.offset + offset).write_all(bytes).map_err(spill_failed)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Checks that `bytes` may be held at once, for `what` cannot be decoded in rows.
-    pub(super) fn allow_whole(&self, what: &str, bytes: u64) -> Outcome {
-        ensure!(
-            bytes <= self.memory_limit.max(16 << 20) as u64,
-            "{what} is decoded whole, and {} MiB is beyond the memory budget: raise --memory, or save the \
-             file as a tiled TIFF",
-            bytes >> 20
-        );
-        Ok(())
-    }
-}
-
-fn spill_failed(error: std::io::Error) -> String {
-    format!("it needs a temporary file in {}: {error}", std::env::temp_dir().display())
-}
 
 /// Blocks that need decoding.
 struct Coded {
     decoder: Box<dyn Decoder>,
     cache: Arc<Cache>,
     number: u64,
+    /// Whether a block may be dropped once a reader has passed it.
+    is_cheap: bool,
     /// How often a block may be decoded into the cache before it goes to the temporary file.
     tries: Option<u8>,
     /// For each block, if `tries` is set: how often it was decoded, and whether it is in the file.
@@ -243,10 +111,20 @@ impl Pixels {
         // A small block serves a few windows at most, so decoding it again is no worse than a file.
         let is_large = layout.block.iter().any(|&side| side > 4 * TILE_CELLS);
         let fits = layout.block_bytes(0).saturating_mul(in_use as u64) <= cache.limit() as u64;
-        let tries = is_large.then_some(if fits { 2 } else { 0 });
+        Self::with_tries(layout, Box::new(decoder), cache, is_large.then_some(if fits { 2 } else { 0 }), true)
+    }
+
+    /// Blocks that take far longer to make than to read back from a file.
+    pub(crate) fn costly(layout: Layout, decoder: impl Decoder + 'static, cache: &Arc<Cache>) -> Self {
+        let fits = layout.block_bytes(0) * layout.blocks() as u64 <= cache.limit() as u64 / 4;
+        Self::with_tries(layout, Box::new(decoder), cache, Some(fits.into()), false)
+    }
+
+    fn with_tries(layout: Layout, decoder: Box<dyn Decoder>, cache: &Arc<Cache>, tries: Option<u8>, is_cheap: bool) -> Self {
         let history = (0..tries.map_or(0, |_| layout.blocks())).map(|_| Default::default()).collect();
         let coded = Coded {
-            decoder: Box::new(decoder),
+            decoder,
+            is_cheap,
             cache: cache.clone(),
             number: cache.register(),
             tries,
@@ -385,10 +263,10 @@ impl Pixels {
         let decode = |place: Place<'_>| {
             coded
                 .decoder
-                .decode(part.block, &mut Sink { row_bytes, memory_limit: coded.cache.limit(), place })
+                .decode(part.block, &mut Sink::new(&self.layout, coded.cache.limit(), place))
         };
         // A block that is wanted all at once needs no room later.
-        let in_passing = part.is_whole && block_bytes <= (coded.cache.limit() / 8) as u64;
+        let in_passing = coded.is_cheap && part.is_whole && block_bytes <= (coded.cache.limit() / 8) as u64;
         let admit = || {
             in_passing
                 || coded.tries.is_none_or(|tries| {
@@ -400,9 +278,9 @@ impl Pixels {
                 })
         };
         let key = (coded.number, part.block);
-        if let Some(entry) = coded.cache.entry(key, block_bytes as usize, part.is_last, admit) {
+        if let Some(entry) = coded.cache.entry(key, block_bytes as usize, coded.is_cheap && part.is_last, admit) {
             let pixels = entry.pixels.get_or_init(|| {
-                let mut bytes = bytemuck::allocation::try_zeroed_vec(block_bytes as usize)
+                let mut bytes = bytemuck::allocation::try_zeroed_vec(block_bytes as usize).map(with_huge_pages)
                     .map_err(|()| format!("{block_bytes} bytes of pixels do not fit in memory"))?;
                 decode(Place::Memory(&mut bytes)).map_err(|problem| problem.to_string())?;
                 Ok(bytes)

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use quadrel::glam::DVec2;
 
 use super::ascii::Header;
-use super::pixels::Layout;
+use super::block::Layout;
 use super::{Metadata, Outcome, Pixels, Raster, Sample, ensure, extension, north_up, side_files, text};
 use crate::crs::System;
 
@@ -179,7 +179,7 @@ mod zipped {
 
     use zip::ZipArchive;
 
-    use super::super::pixels::{Decoder, Sink};
+    use super::super::block::{Decoder, Sink};
     use super::super::{Cache, file};
     use super::*;
 

@@ -62,10 +62,10 @@ pub(crate) trait Number: bytemuck::Pod + PartialEq {
     fn to_f32(self) -> f32;
     fn to_f64(self) -> f64;
 
-    /// The number at the start of `bytes`, in this machine's byte order.
+    /// One of a pixel's samples, which are in this machine's byte order.
     #[inline(always)]
-    fn read(bytes: &[u8]) -> Self {
-        bytemuck::pod_read_unaligned(&bytes[..size_of::<Self>()])
+    fn band(pixel: &[u8], band: usize) -> Self {
+        bytemuck::pod_read_unaligned(&pixel[band * size_of::<Self>()..][..size_of::<Self>()])
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use quadrel::glam::DVec2;
 
-use super::pixels::{Decoder, Layout, Sink};
+use super::block::{Decoder, Layout, Sink};
 use super::text::{self, Lines};
 use super::{Cache, Metadata, Outcome, Pixels, Raster, Sample, ensure, north_up};
 

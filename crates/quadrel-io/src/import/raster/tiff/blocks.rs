@@ -4,7 +4,7 @@ use std::io::Read;
 use std::sync::Arc;
 
 use super::super::file::fill;
-use super::super::pixels::{Decoder, Layout, Sink};
+use super::super::block::{Decoder, Layout, Sink};
 use super::super::{Cache, Outcome, Pixels, Sample, ensure};
 use super::codec::{Codec, Shape};
 use super::directory::{Container, Directory};

@@ -13,7 +13,7 @@ use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Cache, Colour, Outcome, Raster};
+use super::{Cache, Colour, Metadata, Outcome, Raster};
 use directory::Directory;
 
 mod tag {
@@ -56,27 +56,44 @@ const MASK: u64 = 4;
 pub(super) fn open(path: &Path, cache: &Arc<Cache>) -> Outcome<Raster> {
     let directories = directory::read_all(File::open(path)?)?;
     let of_kind = |kind: u64| {
-        directories.iter().find(move |directory| {
-            directory
-                .integer(tag::SUBFILE_TYPE)
-                .is_ok_and(|bits| bits.unwrap_or(0) & (OVERVIEW | MASK) == kind)
+        directories.iter().filter(move |directory| {
+            directory.integer(tag::SUBFILE_TYPE).is_ok_and(|bits| bits.unwrap_or(0) & (OVERVIEW | MASK) == kind)
         })
     };
-    let image = of_kind(0).unwrap_or(&directories[0]);
-    let mut metadata = georeference::read(image)?;
-    let pixels = blocks::open(image, metadata.nodata, cache)?;
-    let mask = of_kind(MASK).map(|mask| blocks::open(mask, None, cache)).transpose()?;
-    let mask = mask.filter(|mask| mask.size() == pixels.size() && mask.pixel_bytes() == 1);
+    let image = of_kind(0).next().unwrap_or(&directories[0]);
+    let metadata = georeference::read(image)?;
+    let level = |image, mask_kind| raster(image, of_kind(mask_kind), metadata.nodata, cache);
+    let mut full = level(image, MASK)?;
+    // Overviews only save time, so one that is unlike the image is passed over.
+    let kind = |raster: &Raster| (raster.pixels.sample(), raster.colour.clone(), raster.mask.is_some());
+    let overviews = of_kind(OVERVIEW).filter_map(|overview| level(overview, OVERVIEW | MASK).ok());
+    full.overviews = overviews.filter(|overview| kind(overview) == kind(&full)).collect();
+    full.metadata = metadata;
+    let bands = image.integer(tag::BANDS)?.unwrap_or(1);
+    if full.colour == Colour::Gray && bands > 1 + u64::from(full.alpha.is_some()) {
+        full.metadata.notes.push(format!("the first of {bands} bands is read"));
+    }
+    Ok(full)
+}
+
+/// An image, with that one of `masks` which has its size.
+fn raster<'a>(
+    image: &Directory,
+    mut masks: impl Iterator<Item = &'a Directory>,
+    nodata: Option<f64>,
+    cache: &Arc<Cache>,
+) -> Outcome<Raster> {
+    let pixels = blocks::open(image, nodata, cache)?;
+    let size = |image: &Directory| [tag::COLUMNS, tag::ROWS].map(|tag| image.integer(tag).ok());
+    let mask = masks.find(|mask| size(mask) == size(image)).map(|mask| blocks::open(mask, None, cache));
+    let mask = mask.transpose()?.filter(|mask| mask.pixel_bytes() == 1);
     let colour = colour(image, pixels.bands())?;
     let (bands, extras) =
         (image.integer(tag::BANDS)?.unwrap_or(1) as usize, image.integers(tag::EXTRA_SAMPLES)?);
     let alpha = extras.iter().position(|extra| [1, 2].contains(extra));
     let alpha = alpha.and_then(|extra| (bands + extra).checked_sub(extras.len()));
     let alpha = alpha.filter(|band| (1..pixels.bands()).contains(band));
-    if colour == Colour::Gray && bands > 1 + usize::from(alpha.is_some()) {
-        metadata.notes.push(format!("the first of {bands} bands is read"));
-    }
-    Ok(Raster { pixels, colour, alpha, mask, metadata })
+    Ok(Raster { colour, alpha, mask, ..Raster::gray(pixels, Metadata::default()) })
 }
 
 fn colour(image: &Directory, bands: usize) -> Outcome<Colour> {

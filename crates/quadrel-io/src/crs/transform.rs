@@ -1,0 +1,26 @@
+//! Moving points from one coordinate system to another.
+
+use proj4rs::Proj;
+use quadrel::glam::DVec2;
+use quadrel::terrain::Crs;
+
+/// NAD27's shift grids are not at hand; this mean shift is good to about ten metres.
+const NAD27: &str = "+ellps=clrk66 +towgs84=-8,160,176";
+
+/// A coordinate system that points can be moved from and to.
+pub(crate) struct Projection(Proj);
+
+impl Projection {
+    pub(crate) fn new(crs: &Crs) -> Result<Self, String> {
+        let proj = crs.proj.as_ref().ok_or_else(|| format!("the definition of {} is not known", crs.name))?;
+        let proj = Proj::from_proj_string(&proj.replace("+datum=NAD27", NAD27));
+        proj.map(Self).map_err(|error| format!("{} is not supported: {error}", crs.name))
+    }
+
+    /// A point of this system in another; `None` where either has no such place. Angles are degrees.
+    pub(crate) fn to(&self, other: &Self, point: DVec2) -> Option<DVec2> {
+        let point = if self.0.is_latlong() { point.map(f64::to_radians) } else { point };
+        let moved = DVec2::from(proj4rs::adaptors::transform_xy(&self.0, &other.0, point.x, point.y).ok()?);
+        Some(if other.0.is_latlong() { moved.map(f64::to_degrees) } else { moved }).filter(|point| point.is_finite())
+    }
+}
