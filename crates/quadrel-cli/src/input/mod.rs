@@ -3,15 +3,17 @@
 mod reading;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use quadrel::glam::DVec3;
 use quadrel::landscape::Landscape;
 use quadrel::mesh::{MeshOptions, MeshTree, Paint, Split};
+use quadrel::terrain::detail::Imagery;
 use quadrel::terrain::{HeightSource, Window};
-use quadrel::{Axis, Heightmap, Mesh, Terrain};
+use quadrel::{Axis, Frame, Heightmap, Mesh, Terrain};
 use quadrel_io::export::refuse_overwrite;
-use quadrel_io::import::model;
+use quadrel_io::import::{imagery, model};
 
 use crate::{Usage, note};
 pub use reading::Reading;
@@ -115,6 +117,20 @@ impl Input {
             return Ok(Box::new(Landscape::default()));
         }
         self.reading.heights(&self.paths, cache_bytes, outputs)
+    }
+
+    /// The image to drape over the terrain in `frame`, if there is one.
+    pub fn imagery(
+        &self,
+        frame: &Frame,
+        cache_bytes: u64,
+        outputs: &[&Path],
+    ) -> Result<Option<Arc<dyn Imagery>>> {
+        let Some(path) = &self.imagery else { return Ok(None) };
+        let drape = imagery::open(path, frame, cache_bytes as usize)?;
+        guard(outputs, drape.files())?;
+        drape.notes().iter().for_each(note);
+        Ok(Some(Arc::new(drape)))
     }
 
     /// Opens the input as a mesh, if [`is_mesh`](Self::is_mesh).

@@ -21,6 +21,7 @@ impl Projection {
     pub(crate) fn to(&self, other: &Self, point: DVec2) -> Option<DVec2> {
         let point = if self.0.is_latlong() { point.map(f64::to_radians) } else { point };
         let moved = DVec2::from(proj4rs::adaptors::transform_xy(&self.0, &other.0, point.x, point.y).ok()?);
-        Some(if other.0.is_latlong() { moved.map(f64::to_degrees) } else { moved }).filter(|point| point.is_finite())
+        Some(if other.0.is_latlong() { moved.map(f64::to_degrees) } else { moved })
+            .filter(|point| point.is_finite())
     }
 }

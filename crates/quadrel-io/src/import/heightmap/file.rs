@@ -132,8 +132,10 @@ impl HeightFile {
         let is_scaled = (self.scale, self.offset) != (1.0, 0.0);
         patch.for_rows(heights, |bytes, out| {
             let Some(bytes) = bytes else { return out.fill(self.absent) };
-            let samples =
-                bytes[..out.len() * size_of::<T>()].chunks_exact(size_of::<T>()).map(|pixel| T::band(pixel, 0)).zip(out);
+            let samples = bytes[..out.len() * size_of::<T>()]
+                .chunks_exact(size_of::<T>())
+                .map(|pixel| T::band(pixel, 0))
+                .zip(out);
             if is_scaled {
                 samples.for_each(|(stored, out)| *out = checked(stored, self.height(stored.to_f64())));
             } else {

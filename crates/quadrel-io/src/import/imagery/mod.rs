@@ -52,19 +52,29 @@ pub fn open(path: &Path, frame: &Frame, cache_bytes: usize) -> Result<Drape> {
     let registration = Registration::new(frame, size, &mut metadata).in_file(path)?;
     let bytes = Tones { nodata: metadata.nodata, ..Tones::BYTES };
     let tones = match (&raster.colour, raster.pixels.sample()) {
-        (Colour::Other(model), _) => return Err(Error::file(path, format!("{model} colours are not supported"))),
+        (Colour::Other(model), _) => {
+            return Err(Error::file(path, format!("{model} colours are not supported")));
+        }
         (Colour::Palette(_), _) | (_, Sample::U8) => bytes,
         _ if format == Some(Format::Png) => Tones { white: u16::MAX.into(), ..bytes },
         _ => {
             let tones = Tones::stretched(&raster, metadata.nodata).in_file(path)?;
             let (black, white) = (tones.black as f32, tones.white as f32);
-            metadata.notes.push(format!("the image's values from {black} to {white} are shown as black to white"));
+            metadata
+                .notes
+                .push(format!("the image's values from {black} to {white} are shown as black to white"));
             tones
         }
     };
     metadata.side_files.insert(0, path.to_owned());
     let levels = pyramid::levels(raster, tones, &cache).in_file(path)?;
-    Ok(Drape { path: path.to_owned(), levels, registration, notes: metadata.notes, files: metadata.side_files })
+    Ok(Drape {
+        path: path.to_owned(),
+        levels,
+        registration,
+        notes: metadata.notes,
+        files: metadata.side_files,
+    })
 }
 
 impl Drape {
@@ -109,8 +119,11 @@ impl Drape {
             let across: Vec<_> = (first.x..end.x).map(|column| knot_of(column, 0)).collect();
             for row in first.y..end.y {
                 let (knot, share) = knot_of(row, 1);
-                let line: [DVec2; STEPS + 1] = std::array::from_fn(|at| knots[knot][at].lerp(knots[knot + 1][at], share));
-                for (out, &(knot, share)) in pixels[(row * IMAGE_SIDE + first.x) as usize..].iter_mut().zip(&across) {
+                let line: [DVec2; STEPS + 1] =
+                    std::array::from_fn(|at| knots[knot][at].lerp(knots[knot + 1][at], share));
+                for (out, &(knot, share)) in
+                    pixels[(row * IMAGE_SIDE + first.x) as usize..].iter_mut().zip(&across)
+                {
                     *out = source.colour(line[knot].lerp(line[knot + 1], share));
                 }
             }
@@ -125,7 +138,8 @@ impl Drape {
             return Ok(None);
         }
         let window = |level: &Level| {
-            let [min, max] = [bounds.min, bounds.max].map(|place| ((place + 0.5) / level.scale - 0.5).floor());
+            let [min, max] =
+                [bounds.min, bounds.max].map(|place| ((place + 0.5) / level.scale - 0.5).floor());
             let [min, max] = [min, max + 1.0].map(|place| place.as_uvec2().min(level.size() - 1));
             Window { column: min.x, row: min.y, columns: max.x - min.x + 1, rows: max.y - min.y + 1 }
         };

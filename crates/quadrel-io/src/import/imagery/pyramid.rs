@@ -38,14 +38,17 @@ impl Tones {
             let mut read = vec![[f64::NAN; 3]; window.samples() as usize];
             pixels.visit(window, &mut |patch| {
                 patch.for_rows(&mut read, |bytes, out| {
-                    for (pixel, out) in bytes.unwrap_or_default().chunks_exact(pixels.pixel_bytes()).zip(out) {
+                    for (pixel, out) in bytes.unwrap_or_default().chunks_exact(pixels.pixel_bytes()).zip(out)
+                    {
                         for (band, out) in out[..bands].iter_mut().enumerate() {
                             *out = with_number!(pixels.sample(), T => T::band(pixel, band).to_f64());
                         }
                     }
                 });
             })?;
-            values.extend(read.as_flattened().iter().filter(|value| value.abs() < 1e30 && Some(**value) != nodata));
+            values.extend(
+                read.as_flattened().iter().filter(|value| value.abs() < 1e30 && Some(**value) != nodata),
+            );
         }
         values.sort_unstable_by(f64::total_cmp);
         let at = |share: f64| values.get((values.len() as f64 * share) as usize).copied().unwrap_or(0.0);
@@ -70,16 +73,19 @@ impl Level {
     /// A window's colours, with straight alpha.
     pub(super) fn read(&self, window: Window) -> Outcome<Vec<[u8; 4]>> {
         let (pixels, mut colours) = (&self.raster.pixels, vec![CLEAR; window.samples() as usize]);
-        pixels.visit(window, &mut |patch| match (pixels.sample(), &self.raster.colour, self.raster.alpha) {
-            (Sample::U8, Colour::Rgb, alpha @ (None | Some(3))) if self.tones.nodata.is_none() => {
-                patch.for_rows(&mut colours, |bytes, out| {
-                    for (pixel, out) in bytes.unwrap_or_default().chunks_exact(pixels.bands()).zip(out) {
-                        *out = [pixel[0], pixel[1], pixel[2], alpha.map_or(255, |band| pixel[band])];
-                    }
-                });
-            }
-            (sample, ..) => with_number!(sample, T => self.convert::<T>(patch, &mut colours)),
-        })?;
+        pixels.visit(
+            window,
+            &mut |patch| match (pixels.sample(), &self.raster.colour, self.raster.alpha) {
+                (Sample::U8, Colour::Rgb, alpha @ (None | Some(3))) if self.tones.nodata.is_none() => {
+                    patch.for_rows(&mut colours, |bytes, out| {
+                        for (pixel, out) in bytes.unwrap_or_default().chunks_exact(pixels.bands()).zip(out) {
+                            *out = [pixel[0], pixel[1], pixel[2], alpha.map_or(255, |band| pixel[band])];
+                        }
+                    });
+                }
+                (sample, ..) => with_number!(sample, T => self.convert::<T>(patch, &mut colours)),
+            },
+        )?;
         self.raster.apply_mask(window, &mut colours, CLEAR)?;
         Ok(colours)
     }
@@ -89,13 +95,17 @@ impl Level {
         let byte = |value: T| ((value.to_f64() - black) * (255.0 / (white - black)) + 0.5) as u8;
         let bands = if self.raster.colour == Colour::Rgb { [0, 1, 2] } else { [0; 3] };
         patch.for_rows(colours, |bytes, out| {
-            for (pixel, out) in bytes.unwrap_or_default().chunks_exact(self.raster.pixels.pixel_bytes()).zip(out) {
+            for (pixel, out) in
+                bytes.unwrap_or_default().chunks_exact(self.raster.pixels.pixel_bytes()).zip(out)
+            {
                 let values = bands.map(|band| T::band(pixel, band));
                 if values.iter().all(|&value| Some(value) == nodata) || values[0].to_f64().is_nan() {
                     continue;
                 }
                 let [red, green, blue] = match &self.raster.colour {
-                    Colour::Palette(palette) => palette.get(values[0].to_f64() as usize).copied().unwrap_or_default(),
+                    Colour::Palette(palette) => {
+                        palette.get(values[0].to_f64() as usize).copied().unwrap_or_default()
+                    }
                     _ => values.map(byte),
                 };
                 *out = [red, green, blue, self.raster.alpha.map_or(255, |band| byte(T::band(pixel, band)))];
@@ -113,11 +123,18 @@ pub(super) fn levels(mut raster: Raster, tones: Tones, cache: &Arc<Cache>) -> Ou
         let half = (finer.size() + 1) / 2;
         let is_half = |overview: &Raster| UVec2::from(overview.pixels.size()).chebyshev_distance(half) <= 1;
         let level = match overviews.iter().position(is_half).map(|at| overviews.swap_remove(at)) {
-            Some(raster) => Level { scale: size / UVec2::from(raster.pixels.size()).as_dvec2(), raster, tones },
+            Some(raster) => {
+                Level { scale: size / UVec2::from(raster.pixels.size()).as_dvec2(), raster, tones }
+            }
             None => {
                 let layout = Layout::new(half.as_u64vec2().into(), [BLOCK_SIDE.into(); 2], Sample::U8, 4)?;
-                let (scale, pixels) = (finer.scale * 2.0, Pixels::costly(layout, Halved { finer, layout }, cache));
-                let raster = Raster { colour: Colour::Rgb, alpha: Some(3), ..Raster::gray(pixels, Default::default()) };
+                let (scale, pixels) =
+                    (finer.scale * 2.0, Pixels::costly(layout, Halved { finer, layout }, cache));
+                let raster = Raster {
+                    colour: Colour::Rgb,
+                    alpha: Some(3),
+                    ..Raster::gray(pixels, Default::default())
+                };
                 Level { raster, tones: Tones::BYTES, scale }
             }
         };
@@ -136,7 +153,8 @@ impl Decoder for Halved {
     fn decode(&self, block: usize, out: &mut Sink) -> Outcome {
         let corner = UVec2::from(self.layout.corner(block)) * 2;
         let size = (self.finer.size() - corner).min(UVec2::splat(2 * BLOCK_SIDE));
-        let finer = self.finer.read(Window { column: corner.x, row: corner.y, columns: size.x, rows: size.y })?;
+        let finer =
+            self.finer.read(Window { column: corner.x, row: corner.y, columns: size.x, rows: size.y })?;
         let columns = size.x as usize;
         let mut halved = vec![CLEAR; self.layout.block_bytes(block) as usize / 4];
         for (out, rows) in halved.chunks_exact_mut(BLOCK_SIDE as usize).zip(finer.chunks(2 * columns)) {

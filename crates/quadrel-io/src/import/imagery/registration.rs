@@ -24,7 +24,9 @@ impl Registration {
         let samples = DVec2::new(frame.columns().into(), frame.rows().into());
         let terrain = Rect::new(DVec2::ZERO, samples - 1.0);
         let Some(to_ground) = metadata.to_ground else {
-            metadata.notes.push("the image has no georeference, so it is stretched over the whole terrain".into());
+            metadata
+                .notes
+                .push("the image has no georeference, so it is stretched over the whole terrain".into());
             return Ok(Self::stretched(terrain, size));
         };
         ensure!(
@@ -32,10 +34,14 @@ impl Registration {
             "its pixels need a finite size above zero"
         );
         let placement = frame.placement();
-        let systems = match (&placement.crs, metadata.system.as_ref().and_then(|system| system.crs.as_ref())) {
+        let systems = match (&placement.crs, metadata.system.as_ref().and_then(|system| system.crs.as_ref()))
+        {
             (Some(ours), Some(theirs)) if !System::agree(ours, theirs) => {
-                let refuse = |why| format!("it is in {} and the terrain in {}, but {why}", theirs.name, ours.name);
-                metadata.notes.push(format!("the image is reprojected from {} to {}", theirs.name, ours.name));
+                let refuse =
+                    |why| format!("it is in {} and the terrain in {}, but {why}", theirs.name, ours.name);
+                metadata
+                    .notes
+                    .push(format!("the image is reprojected from {} to {}", theirs.name, ours.name));
                 Some([Projection::new(ours).map_err(refuse)?, Projection::new(theirs).map_err(refuse)?])
             }
             _ => None,
@@ -48,12 +54,19 @@ impl Registration {
         if !registration.footprint.is_empty() {
             return Ok(registration);
         }
-        if placement.crs.is_none() && grid_to_ground.transform_point2(terrain.max.with_x(0.0)) == DVec2::ZERO {
-            metadata.notes.push("the terrain has no georeference, so the image is stretched over all of it".into());
+        if placement.crs.is_none() && grid_to_ground.transform_point2(terrain.max.with_x(0.0)) == DVec2::ZERO
+        {
+            metadata
+                .notes
+                .push("the terrain has no georeference, so the image is stretched over all of it".into());
             return Ok(Self::stretched(terrain, size));
         }
-        let [image, terrain] = [to_ground.transform_point2(image.centre()), grid_to_ground.transform_point2(terrain.centre())];
-        Err(format!("it does not overlap the terrain: its centre is at {image}, and the terrain's at {terrain}").into())
+        let [image, terrain] =
+            [to_ground.transform_point2(image.centre()), grid_to_ground.transform_point2(terrain.centre())];
+        Err(format!(
+            "it does not overlap the terrain: its centre is at {image}, and the terrain's at {terrain}"
+        )
+        .into())
     }
 
     /// An image with a whole number of pixels for each sample covers the samples' pixels. Any other,
@@ -80,7 +93,9 @@ impl Registration {
             return Rect::around(ground.map(|ground| to_grid.transform_point2(ground)));
         };
         let grown = |rect: Rect, by: DVec2| Rect { min: rect.min - by, max: rect.max + by };
-        let moved = Rect::around(ground.filter_map(|ground| Some(to_grid.transform_point2(theirs.to(ours, ground)?))));
+        let moved = Rect::around(
+            ground.filter_map(|ground| Some(to_grid.transform_point2(theirs.to(ours, ground)?))),
+        );
         // An image of the whole world has no outline in a small projection, so look from both sides.
         let covered = Rect::around(lattice(terrain).filter(|&grid| image.contains(self.to_image(grid))));
         let found = if moved.is_empty() { moved } else { grown(moved, moved.size() / 256.0) };
@@ -98,6 +113,8 @@ impl Registration {
 }
 
 fn lattice(rect: Rect) -> impl Iterator<Item = DVec2> {
-    let place = move |column: u32, row: u32| rect.min + rect.size() * DVec2::new(column.into(), row.into()) / f64::from(STEPS);
+    let place = move |column: u32, row: u32| {
+        rect.min + rect.size() * DVec2::new(column.into(), row.into()) / f64::from(STEPS)
+    };
     (0..=STEPS).flat_map(move |row| (0..=STEPS).map(move |column| place(column, row)))
 }

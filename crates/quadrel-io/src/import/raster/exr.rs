@@ -10,8 +10,8 @@ use exr::block::chunk::Chunk;
 use exr::meta::MetaData;
 use exr::meta::attribute::SampleType;
 
-use super::file::fill;
 use super::block::{Decoder, Layout, Sink};
+use super::file::fill;
 use super::{Cache, Metadata, Outcome, Pixels, Raster, Sample, ensure};
 use crate::span::Span;
 

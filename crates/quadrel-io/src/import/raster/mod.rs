@@ -25,9 +25,9 @@ use std::sync::Arc;
 use quadrel::glam::{DAffine2, DVec2};
 use quadrel::terrain::Window;
 
+pub(crate) use block::{Decoder, Layout, Sink};
 pub(crate) use cache::Cache;
 pub(crate) use pixels::{Patch, Pixels};
-pub(crate) use block::{Decoder, Layout, Sink};
 pub use raw::ByteOrder;
 pub(crate) use raw::RawHints;
 pub(crate) use sample::{Number, Sample, with_number};

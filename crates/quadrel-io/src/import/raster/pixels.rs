@@ -13,8 +13,8 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use quadrel::memory::with_huge_pages;
 use quadrel::terrain::{TILE_CELLS, Window};
 
-use super::file::fill;
 use super::block::{Place, RUN_BYTES, spill_failed};
+use super::file::fill;
 use super::{Cache, Decoder, Layout, Outcome, Sample, Sink};
 use crate::span::Span;
 
@@ -120,7 +120,13 @@ impl Pixels {
         Self::with_tries(layout, Box::new(decoder), cache, Some(fits.into()), false)
     }
 
-    fn with_tries(layout: Layout, decoder: Box<dyn Decoder>, cache: &Arc<Cache>, tries: Option<u8>, is_cheap: bool) -> Self {
+    fn with_tries(
+        layout: Layout,
+        decoder: Box<dyn Decoder>,
+        cache: &Arc<Cache>,
+        tries: Option<u8>,
+        is_cheap: bool,
+    ) -> Self {
         let history = (0..tries.map_or(0, |_| layout.blocks())).map(|_| Default::default()).collect();
         let coded = Coded {
             decoder,
@@ -261,9 +267,7 @@ impl Pixels {
     fn read_coded(&self, coded: &Coded, part: &Part, visit: &mut Rows) -> Outcome {
         let (row_bytes, block_bytes) = (self.layout.row_bytes(), self.layout.block_bytes(part.block));
         let decode = |place: Place<'_>| {
-            coded
-                .decoder
-                .decode(part.block, &mut Sink::new(&self.layout, coded.cache.limit(), place))
+            coded.decoder.decode(part.block, &mut Sink::new(&self.layout, coded.cache.limit(), place))
         };
         // A block that is wanted all at once needs no room later.
         let in_passing = coded.is_cheap && part.is_whole && block_bytes <= (coded.cache.limit() / 8) as u64;
@@ -278,9 +282,12 @@ impl Pixels {
                 })
         };
         let key = (coded.number, part.block);
-        if let Some(entry) = coded.cache.entry(key, block_bytes as usize, coded.is_cheap && part.is_last, admit) {
+        if let Some(entry) =
+            coded.cache.entry(key, block_bytes as usize, coded.is_cheap && part.is_last, admit)
+        {
             let pixels = entry.pixels.get_or_init(|| {
-                let mut bytes = bytemuck::allocation::try_zeroed_vec(block_bytes as usize).map(with_huge_pages)
+                let mut bytes = bytemuck::allocation::try_zeroed_vec(block_bytes as usize)
+                    .map(with_huge_pages)
                     .map_err(|()| format!("{block_bytes} bytes of pixels do not fit in memory"))?;
                 decode(Place::Memory(&mut bytes)).map_err(|problem| problem.to_string())?;
                 Ok(bytes)

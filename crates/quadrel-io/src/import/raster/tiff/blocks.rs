@@ -3,8 +3,8 @@
 use std::io::Read;
 use std::sync::Arc;
 
-use super::super::file::fill;
 use super::super::block::{Decoder, Layout, Sink};
+use super::super::file::fill;
 use super::super::{Cache, Outcome, Pixels, Sample, ensure};
 use super::codec::{Codec, Shape};
 use super::directory::{Container, Directory};
@@ -29,6 +29,8 @@ struct Blocks {
     layout: Layout,
     /// The offset and length of each block, plane after plane.
     spans: Vec<[u64; 2]>,
+    /// The rows of a block; a tile may be taller than the image.
+    stored_rows: u64,
     /// One if the bands are interleaved.
     planes: usize,
     codec: Codec,
@@ -111,7 +113,17 @@ pub(super) fn open(image: &Directory, nodata: Option<f64>, cache: &Arc<Cache>) -
         Some(3) if !matches!(packing, Packing::Bits(_)) => Predictor::FloatingPoint,
         Some(other) => return Err(format!("predictor {other} is not supported for these samples").into()),
     };
-    let blocks = Blocks { container, layout, spans, planes, codec, predictor, packing, nodata };
+    let blocks = Blocks {
+        container,
+        layout,
+        spans,
+        stored_rows: block[1].min(size[1] + 4096),
+        planes,
+        codec,
+        predictor,
+        packing,
+        nodata,
+    };
     Ok(Pixels::coded(layout, blocks, cache))
 }
 
@@ -134,16 +146,20 @@ impl Blocks {
         let [offset, len] = self.spans[plane * self.layout.blocks() + block];
         let shape = Shape {
             columns: self.layout.block[0] as usize,
+            rows: self.stored_rows as usize,
             bands: self.layout.bands / self.planes,
             sample: self.layout.sample,
             big_endian: self.container.big_endian,
             nodata: self.nodata,
         };
         if len == 0 {
-            return Ok(shape.absent());
+            return Ok(Box::new(std::io::repeat(0)));
         }
         if self.codec.decodes_whole() {
-            out.allow_whole("a block with this compression", self.layout.block_bytes(block))?;
+            out.allow_whole(
+                "a block with this compression",
+                self.stored_rows * self.layout.row_bytes() as u64,
+            )?;
         }
         self.codec.stream(Span { file: &self.container.file, offset, len }, &shape)
     }

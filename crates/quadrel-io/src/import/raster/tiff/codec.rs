@@ -29,6 +29,8 @@ pub(super) enum Codec {
 /// What the rows of one plane of a block hold.
 pub(super) struct Shape {
     pub columns: usize,
+    /// With any that lie outside the image.
+    pub rows: usize,
     pub bands: usize,
     pub sample: Sample,
     pub big_endian: bool,
@@ -36,15 +38,11 @@ pub(super) struct Shape {
 }
 
 impl Shape {
-    /// The stream of a plane that the file leaves out.
-    pub(super) fn absent(&self) -> Box<dyn Read> {
-        Box::new(io::repeat(0))
-    }
-
-    fn check(&self, columns: usize, bands: usize, sample_bytes: usize) -> Outcome {
+    fn check(&self, [columns, rows]: [u32; 2], bands: usize, sample_bytes: usize) -> Outcome {
         ensure!(
-            (columns, bands, sample_bytes) == (self.columns, self.bands, self.sample.bytes()),
-            "its {columns} columns of {bands} {}-bit samples are not what the tags say",
+            (columns as usize, bands, sample_bytes) == (self.columns, self.bands, self.sample.bytes())
+                && rows as usize <= self.rows,
+            "its {columns} x {rows} pixels of {bands} {}-bit samples are not what the tags say",
             8 * sample_bytes
         );
         Ok(())
@@ -169,42 +167,45 @@ impl<R: BufRead> Read for PackBits<R> {
 
 /// In a big-endian file the blob holds byte-swapped numbers, which are swapped back with all others.
 fn lerc(blob: &[u8], shape: &Shape) -> Outcome<Vec<u8>> {
-    use lerc_core::PixelData;
     let info = lerc_reader::inspect_first(blob)?;
-    ensure!(
-        info.width as usize == shape.columns && info.height <= 1 << 16,
-        "the LERC blob has the wrong size"
-    );
-    let decoded = lerc_reader::decode_first(blob)?;
-    macro_rules! bytes {
-        ($($variant:ident),+) => {
-            match &decoded.pixels {
-                $(PixelData::$variant(values) => bytemuck::cast_slice::<_, u8>(values).to_vec(),)+
+    let (columns, depth, sample_bytes) =
+        (info.width as usize, info.depth as usize, info.data_type.byte_len());
+    // Bands whose holes differ have a blob each, and an alpha band may be only the mask.
+    let blobs = if depth == 1 && shape.bands > 1 { lerc_reader::get_band_count(blob)? } else { 1 };
+    let mask_is_alpha = sample_bytes == 1 && depth * blobs + 1 == shape.bands;
+    shape.check([info.width, info.height], depth * blobs + usize::from(mask_is_alpha), sample_bytes)?;
+
+    let mut hole = with_number!(shape.sample, T => {
+        let hole = T::matching(f64::NAN).or(shape.nodata.and_then(T::matching));
+        bytemuck::bytes_of(&hole.unwrap_or_default()).repeat(depth)
+    });
+    if shape.big_endian != cfg!(target_endian = "big") {
+        shape.sample.swap_bytes(&mut hole);
+    }
+    let decoded = lerc_reader::decode_band_set(blob)?;
+    let (pixel_bytes, mut pixels) = (shape.bands * sample_bytes, Vec::new());
+    for (band, (values, mask)) in decoded.bands().iter().zip(decoded.band_masks()).take(blobs).enumerate() {
+        macro_rules! bytes {
+            ($($variant:ident),+) => {
+                match values { $(lerc_core::PixelData::$variant(values) => bytemuck::cast_slice::<_, u8>(values),)+ }
+            };
+        }
+        let values = bytes!(I8, U8, I16, U16, I32, U32, F32, F64);
+        if mask.is_none() && hole.len() == pixel_bytes {
+            return Ok(values.to_vec());
+        }
+        pixels.resize(columns * info.height as usize * pixel_bytes, 0);
+        for (index, (pixel, value)) in
+            pixels.chunks_exact_mut(pixel_bytes).zip(values.chunks_exact(hole.len())).enumerate()
+        {
+            let is_valid = mask.as_ref().is_none_or(|mask| mask.get(index) != Some(&0));
+            pixel[band * hole.len()..][..hole.len()].copy_from_slice(if is_valid { value } else { &hole });
+            if mask_is_alpha {
+                pixel[pixel_bytes - 1] = if is_valid { 255 } else { 0 };
             }
-        };
-    }
-    let mut bytes = bytes!(I8, U8, I16, U16, I32, U32, F32, F64);
-    let (bands, sample_bytes) = (info.depth as usize, bytes.len() / decoded.pixels.len().max(1));
-    // An alpha band is stored as the blob's mask.
-    if bands + 1 == shape.bands && sample_bytes == 1 && bands > 0 {
-        let alpha = |pixel: usize| decoded.mask.as_ref().map_or(255, |mask| mask[pixel].min(1) * 255);
-        let pixels = bytes.chunks_exact(bands).enumerate();
-        return Ok(pixels.flat_map(|(index, pixel)| pixel.iter().copied().chain([alpha(index)])).collect());
-    }
-    shape.check(info.width as usize, bands, sample_bytes)?;
-    if let Some(mask) = &decoded.mask {
-        let mut hole = with_number!(shape.sample, T => {
-            let hole = T::matching(f64::NAN).or(shape.nodata.and_then(T::matching));
-            bytemuck::bytes_of(&hole.unwrap_or_default()).repeat(bands)
-        });
-        if shape.big_endian != cfg!(target_endian = "big") {
-            shape.sample.swap_bytes(&mut hole);
-        }
-        for (pixel, _) in bytes.chunks_exact_mut(hole.len()).zip(mask).filter(|(_, valid)| **valid == 0) {
-            pixel.copy_from_slice(&hole);
         }
     }
-    Ok(bytes)
+    Ok(pixels)
 }
 
 fn jpeg(tables: &[u8], data: &[u8], is_ycbcr: bool, shape: &Shape) -> Outcome<Vec<u8>> {
@@ -215,7 +216,7 @@ fn jpeg(tables: &[u8], data: &[u8], is_ycbcr: bool, shape: &Shape) -> Outcome<Ve
         _ => data.to_vec(),
     };
     let (mut decoder, size) = crate::import::image::jpeg_decoder(Cursor::new(joined), ColorSpace::RGB)?;
-    shape.check(size[0] as usize, decoder.info().map_or(0, |info| info.components.into()), 1)?;
+    shape.check(size, decoder.info().map_or(0, |info| info.components.into()), 1)?;
     // Only the TIFF's tags tell the colour model; anything but YCbCr passes through as it is.
     if !is_ycbcr && let Some(stored) = decoder.input_colorspace() {
         decoder.set_options(decoder.options().jpeg_set_out_colorspace(stored));
@@ -228,7 +229,7 @@ fn webp(data: &[u8], shape: &Shape) -> Outcome<Vec<u8>> {
     let bands = if decoder.has_alpha() { 4 } else { 3 };
     // An alpha band that is all opaque is left out.
     let adds_alpha = (bands, shape.bands) == (3, 4);
-    shape.check(decoder.dimensions().0 as usize, bands + usize::from(adds_alpha), 1)?;
+    shape.check(decoder.dimensions().into(), bands + usize::from(adds_alpha), 1)?;
     let mut bytes = vec![0; decoder.output_buffer_size().ok_or("the WebP block is too large")?];
     decoder.read_image(&mut bytes)?;
     let opaque = |&[red, green, blue]: &[u8; 3]| [red, green, blue, 255];

@@ -57,7 +57,9 @@ pub(super) fn open(path: &Path, cache: &Arc<Cache>) -> Outcome<Raster> {
     let directories = directory::read_all(File::open(path)?)?;
     let of_kind = |kind: u64| {
         directories.iter().filter(move |directory| {
-            directory.integer(tag::SUBFILE_TYPE).is_ok_and(|bits| bits.unwrap_or(0) & (OVERVIEW | MASK) == kind)
+            directory
+                .integer(tag::SUBFILE_TYPE)
+                .is_ok_and(|bits| bits.unwrap_or(0) & (OVERVIEW | MASK) == kind)
         })
     };
     let image = of_kind(0).next().unwrap_or(&directories[0]);
