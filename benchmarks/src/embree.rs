@@ -9,9 +9,12 @@ use quadrel::glam::{DVec3, Vec3};
 use quadrel::{Mesh, Ray};
 
 type Handle = *mut c_void;
+type TracePacket<const N: usize> =
+    unsafe extern "C" fn(*const Lanes, Handle, *mut RayHit<N>, *const Arguments);
+const NATIVE_RAY16_SUPPORTED: u32 = 34;
 const NONE: u32 = u32::MAX;
 
-/// `RTCRayHit` for one lane and `RTCRayHit16` for sixteen; the ray alone is its prefix.
+/// `RTCRayHit` for one lane, and `RTCRayHit8` or `RTCRayHit16` for more; the ray alone is its prefix.
 #[repr(C, align(64))]
 struct RayHit<const N: usize> {
     origin: [[f32; N]; 3],
@@ -82,6 +85,9 @@ unsafe extern "C" {
     fn rtcReleaseGeometry(geometry: Handle);
     fn rtcIntersect1(scene: Handle, ray: *mut RayHit<1>, arguments: *const Arguments);
     fn rtcOccluded1(scene: Handle, ray: *mut RayHit<1>, arguments: *const Arguments);
+    fn rtcIntersect8(valid: *const Lanes, scene: Handle, rays: *mut RayHit<8>, arguments: *const Arguments);
+    fn rtcOccluded8(valid: *const Lanes, scene: Handle, rays: *mut RayHit<8>, arguments: *const Arguments);
+    fn rtcGetDeviceProperty(device: Handle, property: u32) -> isize;
     fn rtcIntersect16(valid: *const Lanes, scene: Handle, rays: *mut RayHit<16>, arguments: *const Arguments);
     fn rtcOccluded16(valid: *const Lanes, scene: Handle, rays: *mut RayHit<16>, arguments: *const Arguments);
     fn rtcPointQuery(
@@ -107,9 +113,9 @@ pub enum Mode {
 pub enum Packets {
     /// One at a time.
     Single,
-    /// Sixteen at a time.
+    /// In the widest packets that the processor runs natively: sixteen or eight.
     Incoherent,
-    /// Sixteen at a time, with the hint that they run together.
+    /// The same, with the hint that they run together.
     Coherent,
 }
 
@@ -183,14 +189,14 @@ impl Scene {
 
     /// The distance to each ray's first hit, or infinity.
     pub fn first_hits(&self, rays: &[LocalRay], packets: Packets, distances: &mut [f32]) {
-        // SAFETY: both functions take the layouts that `trace` passes.
-        unsafe { self.trace(rays, packets, distances, rtcIntersect1, rtcIntersect16) }
+        // SAFETY: the functions take the layouts that `trace` passes.
+        unsafe { self.trace(rays, packets, distances, rtcIntersect1, rtcIntersect8, rtcIntersect16) }
     }
 
     /// Negative infinity for each ray that is blocked.
     pub fn any_hits(&self, rays: &[LocalRay], packets: Packets, distances: &mut [f32]) {
         // SAFETY: as above; these read only the ray at the start of the layout.
-        unsafe { self.trace(rays, packets, distances, rtcOccluded1, rtcOccluded16) }
+        unsafe { self.trace(rays, packets, distances, rtcOccluded1, rtcOccluded8, rtcOccluded16) }
     }
 
     #[inline(always)]
@@ -200,7 +206,8 @@ impl Scene {
         packets: Packets,
         distances: &mut [f32],
         single: unsafe extern "C" fn(Handle, *mut RayHit<1>, *const Arguments),
-        sixteen: unsafe extern "C" fn(*const Lanes, Handle, *mut RayHit<16>, *const Arguments),
+        eight: TracePacket<8>,
+        sixteen: TracePacket<16>,
     ) {
         if let Packets::Single = packets {
             for (ray, distance) in rays.iter().zip(distances) {
@@ -211,13 +218,28 @@ impl Scene {
             }
             return;
         }
+        // SAFETY: the device is live.
+        match unsafe { rtcGetDeviceProperty(self.device, NATIVE_RAY16_SUPPORTED) } {
+            0 => self.trace_packets(rays, packets, distances, eight),
+            _ => self.trace_packets(rays, packets, distances, sixteen),
+        }
+    }
+
+    #[inline(always)]
+    fn trace_packets<const N: usize>(
+        &self,
+        rays: &[LocalRay],
+        packets: Packets,
+        distances: &mut [f32],
+        trace: TracePacket<N>,
+    ) {
         let flags = u32::from(matches!(packets, Packets::Coherent)) << 16;
         let arguments = Arguments { flags, features: u32::MAX, context_and_callbacks: [0; 3] };
-        for (rays, distances) in rays.chunks(16).zip(distances.chunks_mut(16)) {
+        for (rays, distances) in rays.chunks(N).zip(distances.chunks_mut(N)) {
             let valid = Lanes(std::array::from_fn(|lane| -i32::from(lane < rays.len())));
             let mut query = RayHit::new(rays);
             // SAFETY: the scene is committed, and the mask and the query are aligned.
-            unsafe { sixteen(&raw const valid, self.scene, &raw mut query, &raw const arguments) };
+            unsafe { trace(&raw const valid, self.scene, &raw mut query, &raw const arguments) };
             distances.copy_from_slice(&query.far[..rays.len()]);
         }
     }

@@ -170,7 +170,7 @@ fn sight_equals_brute_force_and_ends_do_not_block() {
         let mut visible = vec![false; lines.len()];
         tree.are_visible(&lines, &mut visible);
         for (&[from, to], visible) in lines.iter().zip(visible) {
-            let margin = (to - from).normalize() * 2e-6 * mesh.bounds().size().length();
+            let margin = ((to - from) / 2.0).clamp_length_max(2e-6 * mesh.bounds().size().length());
             let is_clear = |from, to| brute_force_hit(mesh, &Ray::between(from, to)).is_none();
             assert_eq!(tree.is_visible(from, to), visible);
             assert!(if visible { is_clear(from + margin, to - margin) } else { !is_clear(from, to) });
