@@ -1,9 +1,13 @@
 //! The `quadrel` command.
 
+#[allow(dead_code, reason = "inputs do not build themselves yet")]
+mod build;
 mod info;
 #[allow(dead_code, reason = "not every command is here yet")]
 mod input;
 mod memory;
+mod progress;
+mod verify;
 
 use std::fmt::{self, Display};
 use std::io::{self, Write};
@@ -31,6 +35,10 @@ struct Arguments {
 enum Command {
     /// Describe a heightmap, a mesh or a terrain file
     Info(info::Args),
+    /// Write heightmaps as one .qdl terrain file, which streams at any size
+    Build(build::Args),
+    /// Check all of a .qdl file, and compare it with its source
+    Verify(verify::Args),
 }
 
 fn run(arguments: Arguments) -> anyhow::Result<()> {
@@ -38,6 +46,8 @@ fn run(arguments: Arguments) -> anyhow::Result<()> {
     let memory = arguments.memory.unwrap_or_else(memory::default_budget);
     match arguments.command {
         Command::Info(args) => info::run(args, memory),
+        Command::Build(args) => build::run(args, memory),
+        Command::Verify(args) => verify::run(args, memory),
     }
 }
 

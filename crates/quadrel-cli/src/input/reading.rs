@@ -101,7 +101,7 @@ impl Reading {
     }
 
     /// Refuses options that would be ignored, since `input` is not a heightmap.
-    pub(super) fn refuse_for(&self, input: &str) -> Result<()> {
+    pub fn refuse_for(&self, input: &str) -> Result<()> {
         if *self != Self::default() {
             let text = format!(
                 "options such as --cell-size, --z-scale and --crs apply to heightmaps, not to {input}"
