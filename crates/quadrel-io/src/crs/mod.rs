@@ -8,7 +8,7 @@ mod definition;
 mod geokeys;
 mod system;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod transform;
 mod units;
 mod wkt;

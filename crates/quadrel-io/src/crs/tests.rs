@@ -1,1 +1,75 @@
+use quadrel::glam::DVec2;
+use quadrel::terrain::{Crs, GroundUnit};
 
+use super::{Projection, System, length_unit_m};
+
+pub const ESRI_FEET: &str = r#"PROJCS["NAD_1983_StatePlane_New_York_Long_Island_FIPS_3104_Feet",
+GEOGCS["GCS_North_American_1983",DATUM["D_North_American_1983",SPHEROID["GRS_1980",6378137.0,298.257222101]],
+PRIMEM["Greenwich",0.0],UNIT["Degree",0.0174532925199433]],PROJECTION["Lambert_Conformal_Conic"],
+PARAMETER["False_Easting",984250.0],PARAMETER["False_Northing",0.0],PARAMETER["Central_Meridian",-74.0],
+PARAMETER["Standard_Parallel_1",40.66666666666666],PARAMETER["Standard_Parallel_2",41.03333333333333],
+PARAMETER["Latitude_Of_Origin",40.16666666666666],UNIT["Foot_US",0.3048006096012192]],
+VERTCS["NAVD_1988",VDATUM["North_American_Vertical_Datum_1988"],UNIT["Meter",1.0]]"#;
+
+pub const WKT2_LAMBERT: &str = r#"PROJCRS["Lambert-93 (custom)",BASEGEOGCRS["RGF93",DATUM["Some datum",
+ELLIPSOID["GRS 1980",6378137,298.257222101,LENGTHUNIT["metre",1]]]],CONVERSION["",METHOD["Lambert Conic Conformal (2SP)"],
+PARAMETER["Latitude of false origin",46.5,ANGLEUNIT["degree",0.0174532925199433]],
+PARAMETER["Longitude of false origin",3],PARAMETER["Latitude of 1st standard parallel",49],
+PARAMETER["Latitude of 2nd standard parallel",44],PARAMETER["Easting at false origin",700,LENGTHUNIT["km",1000]],
+PARAMETER["Northing at false origin",6600000]],CS[Cartesian,2],AXIS["(X)",east,LENGTHUNIT["metre",1]]]"#;
+
+pub const ARC_INFO: &str = "Projection    UTM\r\nZone          33\r\nDatum         WGS84\r\nUnits         METERS\r\n\
+Zunits        FEET\r\nYshift        10000000.0\r\nParameters\r\n";
+
+const ESRI_SWISS: &str = r#"PROJCS["CH1903+_LV95",GEOGCS["GCS_CH1903+",DATUM["D_CH1903+",
+SPHEROID["Bessel_1841",6377397.155,299.1528128]],PRIMEM["Greenwich",0.0],UNIT["Degree",0.0174532925199433]],
+PROJECTION["Hotine_Oblique_Mercator_Azimuth_Center"],PARAMETER["False_Easting",2600000.0],
+PARAMETER["False_Northing",1200000.0],PARAMETER["Scale_Factor",1.0],PARAMETER["Azimuth",90.0],
+PARAMETER["Longitude_Of_Center",7.43958333333333],PARAMETER["Latitude_Of_Center",46.9524055555556],UNIT["Meter",1.0]]"#;
+
+fn crs(text: &str) -> Crs {
+    text.parse::<System>().unwrap().crs.unwrap()
+}
+
+#[test]
+fn descriptions_agree_with_their_epsg_code_and_no_other() {
+    let cases = [(ESRI_FEET, "2263"), (WKT2_LAMBERT, "2154"), (ARC_INFO, "32733"), (ESRI_SWISS, "2056")];
+    for (text, own) in cases {
+        for (_, code) in cases.into_iter().chain([("", "32633"), ("", "32118"), ("", "21781")]) {
+            assert_eq!(System::agree(&crs(text), &crs(code)), code == own, "{:?} and {:?}", crs(text), crs(code));
+        }
+    }
+}
+
+#[cfg(feature = "geotiff")]
+#[test]
+fn custom_geotiff_keys_agree_with_their_epsg_code() {
+    let codes = [[1024, 0, 1, 1], [2050, 0, 1, 6277], [3072, 0, 1, 32767], [3075, 0, 1, 1], [3076, 0, 1, 9001]];
+    let reals = (0..).zip([3080, 3081, 3082, 3083, 3092]).map(|(at, key)| [key, 34736, 1, at]);
+    let directory: Vec<u64> = [[1, 1, 0, 10]].into_iter().chain(codes).chain(reals).flatten().collect();
+    let keys = super::GeoKeys::new(&directory, &[-2.0, 49.0, 4e5, -1e5, 0.999_601_271_7], b"");
+    assert!(System::agree(&keys.system().unwrap().unwrap().crs.unwrap(), &crs("EPSG:27700")));
+}
+
+#[test]
+fn units_come_from_the_code_or_the_text() {
+    let units = |text: &str| text.parse::<System>().map(|system| (system.ground_unit.unwrap(), system.height_unit_m));
+    let (foot, length) = (1200.0 / 3937.0, |metres| GroundUnit::Length { metres });
+    assert_eq!(units("epsg:2263+6360").unwrap(), (length(foot), Some(foot)));
+    assert_eq!(units(ESRI_FEET).unwrap(), (length(0.304_800_609_601_219_2), Some(1.0)));
+    assert_eq!(units(ARC_INFO).unwrap(), (length(1.0), Some(foot)));
+    assert_eq!(units("+proj=longlat +ellps=GRS80").unwrap(), (GroundUnit::Degree, None));
+    assert_eq!(units(r#"LOCAL_CS["site",UNIT["foot",0.3048]]"#).unwrap(), (length(0.3048), None));
+    assert!(["EPSG:1", "EPSG:", "", "PROJCS[", &"A[".repeat(100_000)].iter().all(|text| units(text).is_err()));
+    assert!(crs("EPSG:4979").ellipsoidal_heights && !crs("EPSG:4326").ellipsoidal_heights);
+    assert_eq!(["Meters", "ftUS", "US survey feet", "Feet"].map(length_unit_m), [1.0, foot, foot, 0.3048].map(Some));
+}
+
+#[test]
+fn points_move_between_systems() {
+    let [degrees, utm] = ["4326", "32631"].map(|code| Projection::new(&crs(code)).unwrap());
+    // On the central meridian, the northing is 0.9996 of the arc from the equator.
+    let moved = degrees.to(&utm, DVec2::new(3.0, 45.0)).unwrap();
+    assert!(moved.abs_diff_eq(DVec2::new(5e5, 0.9996 * 4_984_944.378), 0.01), "{moved}");
+    assert!(utm.to(&degrees, moved).unwrap().abs_diff_eq(DVec2::new(3.0, 45.0), 1e-9));
+}

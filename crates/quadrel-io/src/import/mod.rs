@@ -1,5 +1,7 @@
 //! Reading heightmaps, imagery and meshes.
 
+#[cfg(all(test, feature = "geotiff", feature = "zip"))]
+mod fixtures;
 pub mod heightmap;
 pub(crate) mod image;
 pub mod imagery;

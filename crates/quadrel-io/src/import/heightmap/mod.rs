@@ -13,6 +13,8 @@ mod file;
 mod listing;
 mod mosaic;
 mod placement;
+#[cfg(all(test, feature = "geotiff", feature = "zip"))]
+mod tests;
 
 use std::path::{Path, PathBuf};
 
@@ -153,7 +155,7 @@ impl HeightSource for Heights {
         if heights.is_empty() {
             return Ok(());
         }
-        if window.samples() < 4 * u64::from(BAND_SAMPLES) {
+        if window.samples() < 8 * u64::from(BAND_SAMPLES) {
             return Ok(read(window, heights)?);
         }
         let rows = BAND_SAMPLES.div_ceil(window.columns).next_multiple_of(self.block_size()[1]);

@@ -2,7 +2,7 @@
 
 mod pyramid;
 mod registration;
-#[cfg(test)]
+#[cfg(all(test, feature = "geotiff", feature = "zip"))]
 mod tests;
 
 use std::path::{Path, PathBuf};

@@ -11,9 +11,12 @@ mod exr;
 mod file;
 mod picture;
 mod pixels;
+mod plain;
 mod raw;
 mod sample;
 mod side_files;
+#[cfg(test)]
+mod tests;
 mod text;
 #[cfg(feature = "geotiff")]
 mod tiff;
@@ -195,11 +198,11 @@ impl Raster {
             Format::Jpeg => picture::open_jpeg(path, cache),
             #[cfg(feature = "exr")]
             Format::Exr => exr::open(path, cache),
-            Format::Srtm => raw::open_srtm(path),
+            Format::Srtm => raw::open_srtm(path, cache),
             #[cfg(feature = "zip")]
             Format::Zip => raw::open_zipped_srtm(path, cache),
-            Format::Raw => raw::open(path, hints),
-            Format::EsriBinary => raw::open_esri(path),
+            Format::Raw => raw::open(path, hints, cache),
+            Format::EsriBinary => raw::open_esri(path, cache),
             Format::EsriAscii | Format::Xyz | Format::Text if ascii::has_header(path)? => {
                 ascii::open(path, cache)
             }

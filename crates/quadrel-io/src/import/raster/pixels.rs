@@ -4,7 +4,6 @@
 //! needs more of than the cache holds, such as the one block of a large PNG, are decoded once into
 //! an unnamed temporary file and read in place from there.
 
-use std::cell::Cell;
 use std::fs::File;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU8, Ordering};
@@ -13,13 +12,10 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use quadrel::memory::with_huge_pages;
 use quadrel::terrain::{TILE_CELLS, Window};
 
-use super::block::{Place, RUN_BYTES, spill_failed};
-use super::file::fill;
+use super::block::{Place, spill_failed};
+use super::plain::{self, GAP_BYTES, Pieces};
 use super::{Cache, Decoder, Layout, Outcome, Sample, Sink};
 use crate::span::Span;
-
-/// Copying this many unwanted bytes costs about as much as one more call to the system.
-const GAP_BYTES: usize = 4 << 10;
 
 /// Blocks that need decoding.
 struct Coded {
@@ -36,11 +32,13 @@ struct Coded {
 }
 
 enum Storage {
-    /// The offset of each block; `None` if the file leaves it out.
     Plain {
         file: Arc<File>,
+        /// The offset of each block; `None` if the file leaves it out.
         offsets: Vec<Option<u64>>,
-        big_endian: bool,
+        swap: bool,
+        /// The same pixels, for narrow windows.
+        pieces: Option<Box<Pixels>>,
     },
     Coded(Coded),
 }
@@ -78,10 +76,10 @@ impl Patch<'_> {
 }
 
 /// The part of one block that a window covers, in the block's own columns and rows.
-struct Part {
+pub(super) struct Part {
     block: usize,
-    columns: Range<usize>,
-    rows: Range<usize>,
+    pub columns: Range<usize>,
+    pub rows: Range<usize>,
     /// Whether it holds the block's south-east pixel, the last that a reader needs.
     is_last: bool,
     /// Whether it is all of the block.
@@ -89,17 +87,26 @@ struct Part {
 }
 
 /// Takes some rows of a [`Part`], their bytes and the distance between them.
-type Rows<'a> = dyn FnMut(Range<usize>, Option<&[u8]>, usize) + 'a;
+pub(super) type Rows<'a> = dyn FnMut(Range<usize>, Option<&[u8]>, usize) + 'a;
 
 impl Pixels {
     /// Uncompressed blocks at these offsets.
     pub(super) fn plain(
-        layout: Layout,
+        mut layout: Layout,
         file: Arc<File>,
-        offsets: Vec<Option<u64>>,
+        mut offsets: Vec<Option<u64>>,
         big_endian: bool,
+        cache: &Arc<Cache>,
     ) -> Self {
-        Self { layout, storage: Storage::Plain { file, offsets, big_endian }, flipped: false }
+        let follows = |pair: &[Option<u64>]| pair[0].is_some_and(|at| Some(at + layout.block_bytes(0)) == pair[1]);
+        if layout.across() == 1 && offsets.windows(2).all(follows) {
+            layout.block[1] = layout.size[1];
+            offsets.truncate(1);
+        }
+        let swap = big_endian != cfg!(target_endian = "big");
+        let pieces = if let [Some(offset)] = offsets[..] { Pieces::new(&file, offset, layout, swap, cache) } else { None };
+        let pieces = pieces.map(|pieces| Box::new(Self::with_tries(pieces.layout, Box::new(pieces), cache, None, true)));
+        Self { layout, storage: Storage::Plain { file, offsets, swap, pieces }, flipped: false }
     }
 
     /// Blocks that need decoding.
@@ -143,6 +150,9 @@ impl Pixels {
     /// Reverses the order of the rows.
     pub(super) fn flip(&mut self) {
         self.flipped = !self.flipped;
+        if let Storage::Plain { pieces: Some(pieces), .. } = &mut self.storage {
+            pieces.flip();
+        }
     }
 
     pub(crate) fn size(&self) -> [u32; 2] {
@@ -176,6 +186,11 @@ impl Pixels {
 
     /// Passes all of a window to `visit`, in patches.
     pub(crate) fn visit(&self, window: Window, visit: &mut dyn FnMut(&Patch)) -> Outcome {
+        if let Storage::Plain { pieces: Some(pieces), .. } = &self.storage
+            && window.columns as usize * self.pixel_bytes() < GAP_BYTES
+        {
+            return pieces.visit(window, visit);
+        }
         let window = self.as_stored(window);
         for part in self.parts(window) {
             let [column, row] = self.layout.corner(part.block);
@@ -188,8 +203,8 @@ impl Pixels {
                 visit(&Patch { bytes, stride, columns, rows, window, flipped: self.flipped });
             };
             let done = match &self.storage {
-                Storage::Plain { file, offsets, big_endian } if let Some(offset) = offsets[part.block] => {
-                    self.read_in_place(file, offset, *big_endian != cfg!(target_endian = "big"), &part, visit)
+                Storage::Plain { file, offsets, swap, .. } if let Some(offset) = offsets[part.block] => {
+                    plain::read(file, offset, &self.layout, *swap, &part, visit)
                 }
                 Storage::Coded(coded) if !self.lacks(part.block) => self.read_coded(coded, &part, visit),
                 _ => {
@@ -240,30 +255,6 @@ impl Pixels {
         })
     }
 
-    fn read_in_place(&self, file: &File, offset: u64, swap: bool, part: &Part, visit: &mut Rows) -> Outcome {
-        let (row_bytes, pixel_bytes) = (self.layout.row_bytes(), self.layout.pixel_bytes());
-        let wanted = part.columns.len() * pixel_bytes;
-        let stride = if row_bytes - wanted > GAP_BYTES { wanted } else { row_bytes };
-        let step = (RUN_BYTES / stride).max(1);
-        let start =
-            |row: usize| offset + row as u64 * row_bytes as u64 + (part.columns.start * pixel_bytes) as u64;
-        for first in part.rows.clone().step_by(step) {
-            let rows = first..part.rows.end.min(first + step);
-            with_scratch((rows.len() - 1) * stride + wanted, |bytes| {
-                let run = if stride == row_bytes { bytes.len() } else { wanted };
-                for (row, run) in rows.clone().zip(bytes.chunks_mut(run)) {
-                    fill(&mut Span::from(file, start(row)), run)?;
-                }
-                if swap {
-                    self.layout.sample.swap_bytes(bytes);
-                }
-                visit(rows.clone(), Some(bytes), stride);
-                Ok(())
-            })?;
-        }
-        Ok(())
-    }
-
     fn read_coded(&self, coded: &Coded, part: &Part, visit: &mut Rows) -> Outcome {
         let (row_bytes, block_bytes) = (self.layout.row_bytes(), self.layout.block_bytes(part.block));
         let decode = |place: Place<'_>| {
@@ -306,16 +297,6 @@ impl Pixels {
             *is_spilled = true;
         }
         drop(is_spilled);
-        self.read_in_place(file, offset, false, part, visit)
+        plain::read(file, offset, &self.layout, false, part, visit)
     }
-}
-
-/// Lends this thread's buffer, whose contents are arbitrary.
-fn with_scratch(len: usize, work: impl FnOnce(&mut [u8]) -> Outcome) -> Outcome {
-    thread_local!(static SCRATCH: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
-    let mut bytes = SCRATCH.take();
-    bytes.resize(bytes.len().max(len), 0);
-    let outcome = work(&mut bytes[..len]);
-    SCRATCH.set(bytes);
-    outcome
 }

@@ -8,7 +8,7 @@ use quadrel::glam::DVec2;
 
 use super::ascii::Header;
 use super::block::Layout;
-use super::{Metadata, Outcome, Pixels, Raster, Sample, ensure, extension, north_up, side_files, text};
+use super::{Cache, Metadata, Outcome, Pixels, Raster, Sample, ensure, extension, north_up, side_files, text};
 use crate::crs::System;
 
 /// The order of the bytes in a sample.
@@ -28,12 +28,12 @@ pub(crate) struct RawHints {
     pub byte_order: Option<ByteOrder>,
 }
 
-fn array(path: &Path, layout: Layout, offset: u64, big_endian: bool) -> Outcome<Pixels> {
+fn array(path: &Path, layout: Layout, offset: u64, big_endian: bool, cache: &Arc<Cache>) -> Outcome<Pixels> {
     let file = File::open(path)?;
     let (len, needed) = (file.metadata()?.len(), layout.block_bytes(0).saturating_add(offset));
     let [columns, rows] = layout.size;
     ensure!(len >= needed, "{columns} x {rows} samples take {needed} bytes, but the file has {len}");
-    Ok(Pixels::plain(layout, Arc::new(file), vec![Some(offset)], big_endian))
+    Ok(Pixels::plain(layout, Arc::new(file), vec![Some(offset)], big_endian, cache))
 }
 
 /// The side of the square that `len` bytes fill, if they fill one.
@@ -42,7 +42,7 @@ fn square(len: u64, sample: Sample) -> Option<u64> {
     (side * side * sample.bytes() as u64 == len).then_some(side)
 }
 
-pub(super) fn open(path: &Path, hints: RawHints) -> Outcome<Raster> {
+pub(super) fn open(path: &Path, hints: RawHints, cache: &Arc<Cache>) -> Outcome<Raster> {
     let len = path.metadata()?.len();
     let samples: &[Sample] = match extension(path).as_str() {
         "r8" => &[Sample::U8],
@@ -83,11 +83,11 @@ pub(super) fn open(path: &Path, hints: RawHints) -> Outcome<Raster> {
             8 * sample.bytes()
         ));
     }
-    Ok(Raster::gray(array(path, Layout::whole(size, sample, 1)?, 0, order == ByteOrder::Big)?, metadata))
+    Ok(Raster::gray(array(path, Layout::whole(size, sample, 1)?, 0, order == ByteOrder::Big, cache)?, metadata))
 }
 
 /// A `.flt` or `.bil` file, described by the `.hdr` file beside it.
-pub(super) fn open_esri(path: &Path) -> Outcome<Raster> {
+pub(super) fn open_esri(path: &Path, cache: &Arc<Cache>) -> Outcome<Raster> {
     let header_path = side_files::find(path, &["hdr"]).ok_or("there is no .hdr file beside it")?;
     let read = || {
         let header = Header::read(&mut text::Lines::open(&header_path)?)?;
@@ -126,7 +126,7 @@ pub(super) fn open_esri(path: &Path) -> Outcome<Raster> {
     let (layout, skip, big_endian, mut metadata) =
         read().map_err(|problem: super::Problem| format!("{}: {problem}", header_path.display()))?;
     metadata.side_files.push(header_path);
-    Ok(Raster::gray(array(path, layout, skip, big_endian)?, metadata))
+    Ok(Raster::gray(array(path, layout, skip, big_endian, cache)?, metadata))
 }
 
 /// The south-west corner in a name such as `N42E001.hgt`.
@@ -163,10 +163,10 @@ fn srtm_tile(name: &str, len: u64) -> Outcome<(Layout, Metadata)> {
     Ok((Layout::whole(size, Sample::I16, 1)?, metadata))
 }
 
-pub(super) fn open_srtm(path: &Path) -> Outcome<Raster> {
+pub(super) fn open_srtm(path: &Path, cache: &Arc<Cache>) -> Outcome<Raster> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let (layout, metadata) = srtm_tile(&name, path.metadata()?.len())?;
-    Ok(Raster::gray(array(path, layout, 0, true)?, metadata))
+    Ok(Raster::gray(array(path, layout, 0, true, cache)?, metadata))
 }
 
 #[cfg(feature = "zip")]
@@ -180,7 +180,7 @@ mod zipped {
     use zip::ZipArchive;
 
     use super::super::block::{Decoder, Sink};
-    use super::super::{Cache, file};
+    use super::super::file;
     use super::*;
 
     struct Member {

@@ -63,6 +63,16 @@ impl Lines {
 
     /// Moves to the next line that is neither blank nor a comment, if there is one.
     pub(super) fn advance(&mut self) -> Outcome<bool> {
+        while self.advance_to_any()? {
+            if comment(self.line()).is_none() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Moves to the next line that is not blank, if there is one.
+    pub(super) fn advance_to_any(&mut self) -> Outcome<bool> {
         loop {
             let rest = &self.buffer[self.next..];
             let (len, end) = match memchr::memchr2(b'\n', b'\r', rest) {
@@ -88,12 +98,7 @@ impl Lines {
             let completes_pair = self.after_return && len == 0 && end == Some(b'\n');
             self.ends_seen += u64::from(end.is_some() && !completes_pair);
             self.after_return = end == Some(b'\r');
-            if self
-                .line()
-                .iter()
-                .find(|&&byte| !is_filler(byte) && byte != b',')
-                .is_some_and(|&byte| byte != b'#')
-            {
+            if self.line().iter().any(|&byte| !is_filler(byte) && byte != b',') {
                 return Ok(true);
             }
         }
@@ -106,6 +111,13 @@ impl Lines {
         self.is_exhausted = self.reader.by_ref().take(room as u64).read_to_end(&mut self.buffer)? < room;
         Ok(())
     }
+}
+
+/// The text of a comment line. A spreadsheet's error, such as `#DIV/0!`, is not one.
+pub(super) fn comment(line: &[u8]) -> Option<&[u8]> {
+    let text = line.trim_ascii_start().strip_prefix(b"#")?;
+    let capitals = text.iter().take_while(|byte| byte.is_ascii_uppercase()).count();
+    (capitals == 0 || !matches!(text.get(capitals), Some(b'!' | b'?' | b'/'))).then_some(text)
 }
 
 /// Whether a byte may stand between values in any file: space, a control code, a semicolon, a bar

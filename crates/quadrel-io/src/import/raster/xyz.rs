@@ -1,16 +1,16 @@
 //! Lists of x, y and z that form a regular grid, in any order and with any points left out.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use quadrel::glam::DVec2;
 
 use super::block::{Decoder, Layout, Sink};
 use super::text::{self, Lines};
 use super::{Cache, Metadata, Outcome, Pixels, Raster, Sample, ensure, north_up};
 
-const MAX_TITLE_LINES: usize = 64;
+const MAX_TITLE_LINES: usize = 1000;
 const MAX_SIDE: usize = 1 << 20;
 /// With fewer points than one in this many samples, the list is a point cloud.
 const MAX_SAMPLES_A_POINT: u64 = 64;
@@ -69,7 +69,18 @@ impl Dialect {
         Some(Self { columns: [x, y, z], ..dialect })
     }
 
+    /// The usual line, of three plain numbers with one separator between them.
     #[inline]
+    fn plain_point(self, mut line: &[u8]) -> Option<[f64; 3]> {
+        let mut point = [0.0; 3];
+        for value in &mut point {
+            let len;
+            (*value, len) = fast_float2::parse_partial(line).ok()?;
+            line = if len == line.len() { &[] } else { line[len..].strip_prefix(&[self.separator.unwrap_or(b' ')])? };
+        }
+        (self.columns == [0, 1, 2] && f64::is_finite(point[0] + point[1])).then_some(point)
+    }
+
     fn point(self, line: &[u8], number: u64) -> Result<[f64; 3], String> {
         let (mut point, mut found) = ([f64::NAN; 3], 0);
         for (column, field) in self.fields(line).enumerate() {
@@ -89,9 +100,13 @@ fn for_points(path: &Path, mut visit: impl FnMut([f64; 3]) -> Outcome) -> Outcom
     let dialect = loop {
         titles += 1;
         ensure!(
-            lines.advance()? && titles <= MAX_TITLE_LINES,
+            lines.advance_to_any()? && titles <= MAX_TITLE_LINES,
             "it is neither an ESRI ASCII grid nor a list of x, y and z"
         );
+        if let Some(comment) = text::comment(lines.line()) {
+            named = Dialect::from_names(comment).or(named);
+            continue;
+        }
         let own = Dialect::of(lines.line());
         let dialects = [named, Some(Dialect { columns: named.unwrap_or(own).columns, ..own })];
         if let Some(dialect) =
@@ -99,14 +114,16 @@ fn for_points(path: &Path, mut visit: impl FnMut([f64; 3]) -> Outcome) -> Outcom
         {
             break dialect;
         }
-        // A line with two numbers is a point with a fault, not a title.
-        if own.fields(lines.line()).take(3).filter_map(text::number).count() >= 2 {
-            break own;
+        // A line that is mostly numbers is a point with a fault, not a title.
+        let words = lines.line().split(|&byte| text::is_filler(byte) || byte == b',').filter(|word| !word.is_empty());
+        let numbers = words.clone().filter_map(text::number).count();
+        if numbers >= 2 && 2 * numbers >= words.count() {
+            break named.unwrap_or(own);
         }
         named = Dialect::from_names(lines.line()).or(named);
     };
     loop {
-        visit(dialect.point(lines.line(), lines.number())?)?;
+        visit(dialect.plain_point(lines.line()).map_or_else(|| dialect.point(lines.line(), lines.number()), Ok)?)?;
         if !lines.advance()? {
             return Ok(());
         }
@@ -140,7 +157,7 @@ struct Grid {
 }
 
 pub(super) fn open(path: &Path, cache: &Arc<Cache>) -> Outcome<Raster> {
-    let (mut seen, mut last, mut points) = ([HashSet::new(), HashSet::new()], [f64::NAN; 2], 0_u64);
+    let (mut seen, mut last, mut points) = ([HashSet::default(), HashSet::default()], [f64::NAN; 2], 0_u64);
     let mut metadata = Metadata::default();
     for_points(path, |point| {
         for axis in 0..2 {

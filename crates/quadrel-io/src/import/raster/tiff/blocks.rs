@@ -105,7 +105,7 @@ pub(super) fn open(image: &Directory, nodata: Option<f64>, cache: &Arc<Cache>) -
             Ok((len > 0).then_some(offset))
         };
         let offsets = spans.iter().enumerate().map(offset).collect::<Outcome<_>>()?;
-        return Ok(Pixels::plain(layout, container.file, offsets, container.big_endian));
+        return Ok(Pixels::plain(layout, container.file, offsets, container.big_endian, cache));
     }
     let predictor = match image.integer(tag::PREDICTOR)?.filter(|_| codec.uses_predictor()) {
         None | Some(1) => Predictor::None,
@@ -213,9 +213,10 @@ impl Decoder for Blocks {
             }
             Ok(())
         })?;
-        // A checksum follows the last byte, unless the block is padded with rows outside the image.
-        for stream in &mut streams {
-            let _padding = stream.read(&mut [0])?;
+        // A checksum follows the rows that pad a tile, and whatever damage has added to them.
+        let most = 2 * self.stored_rows * self.stored_row_bytes() as u64 + (1 << 16);
+        for stream in streams.into_iter().filter(|_| self.codec.has_checksum()) {
+            std::io::copy(&mut stream.take(most), &mut std::io::sink())?;
         }
         Ok(())
     }

@@ -2,8 +2,11 @@
 
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 
+use lerc_core::PixelData;
+
 use super::super::{Number, Outcome, Sample, ensure, with_number};
 use super::directory::Directory;
+use super::lzw::Lzw;
 use super::tag;
 use crate::span::Span;
 
@@ -84,6 +87,10 @@ impl Codec {
         matches!(self, Self::Lzw | Self::Deflate | Self::Lzma | Self::Zstd)
     }
 
+    pub(super) fn has_checksum(&self) -> bool {
+        matches!(self, Self::Deflate | Self::Lzma | Self::Zstd)
+    }
+
     /// Whether [`stream`](Self::stream) holds all of a block in memory.
     pub(super) fn decodes_whole(&self) -> bool {
         matches!(self, Self::Lerc(_) | Self::Jpeg { .. } | Self::WebP)
@@ -91,49 +98,24 @@ impl Codec {
 
     pub(super) fn stream<'a>(&self, span: Span<'a>, shape: &Shape) -> Outcome<Box<dyn Read + 'a>> {
         let buffered = |span: Span<'a>| BufReader::with_capacity(span.len.min(INPUT_BYTES) as usize, span);
-        let whole = |codec: &Self, span| -> Outcome<Vec<u8>> {
-            let mut bytes = Vec::new();
+        let whole = |codec: &Self, span: Span| -> Outcome<Vec<u8>> {
+            let mut bytes = Vec::with_capacity(span.len as usize + 1);
             codec.stream(span, shape)?.take(1 << 30).read_to_end(&mut bytes)?;
             Ok(bytes)
         };
         Ok(match self {
             Self::None => Box::new(span),
-            Self::Lzw => {
-                let settings = weezl::decode::Configuration::with_tiff_size_switch(weezl::BitOrder::Msb, 8);
-                Box::new(Lzw {
-                    input: buffered(span),
-                    decoder: settings.with_yield_on_full_buffer(true).build(),
-                })
-            }
+            Self::Lzw => Box::new(Lzw::new(span)),
             Self::Deflate => Box::new(flate2::bufread::ZlibDecoder::new(buffered(span))),
             Self::PackBits => Box::new(PackBits { input: buffered(span), left: 0, repeated: None }),
             Self::Lzma => Box::new(lzma_rust2::XzReader::new(buffered(span), false)),
             Self::Zstd => Box::new(zstd::stream::read::Decoder::with_buffer(buffered(span))?.single_frame()),
-            Self::Lerc(outer) => Box::new(Cursor::new(lerc(&whole(outer, span)?, shape)?)),
+            Self::Lerc(outer) => Box::new(Cursor::new(LercPixels(lerc(&whole(outer, span)?, shape)?))),
             Self::Jpeg { tables, is_ycbcr } => {
                 Box::new(Cursor::new(jpeg(tables, &whole(&Self::None, span)?, *is_ycbcr, shape)?))
             }
             Self::WebP => Box::new(Cursor::new(webp(&whole(&Self::None, span)?, shape)?)),
         })
-    }
-}
-
-struct Lzw<R> {
-    input: R,
-    decoder: weezl::decode::Decoder,
-}
-
-impl<R: BufRead> Read for Lzw<R> {
-    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        loop {
-            let step = self.decoder.decode_bytes(self.input.fill_buf()?, out);
-            self.input.consume(step.consumed_in);
-            // Some writers leave the end code out and pad with junk, so a bad code only ends the
-            // stream; if pixels are missing, the reader says so.
-            if step.consumed_out > 0 || !matches!(step.status, Ok(weezl::LzwStatus::Ok)) {
-                return Ok(step.consumed_out);
-            }
-        }
     }
 }
 
@@ -165,8 +147,21 @@ impl<R: BufRead> Read for PackBits<R> {
     }
 }
 
+struct LercPixels(PixelData);
+
+impl AsRef<[u8]> for LercPixels {
+    fn as_ref(&self) -> &[u8] {
+        macro_rules! bytes {
+            ($($variant:ident),+) => {
+                match &self.0 { $(PixelData::$variant(values) => bytemuck::cast_slice(values),)+ }
+            };
+        }
+        bytes!(I8, U8, I16, U16, I32, U32, F32, F64)
+    }
+}
+
 /// In a big-endian file the blob holds byte-swapped numbers, which are swapped back with all others.
-fn lerc(blob: &[u8], shape: &Shape) -> Outcome<Vec<u8>> {
+fn lerc(blob: &[u8], shape: &Shape) -> Outcome<PixelData> {
     let info = lerc_reader::inspect_first(blob)?;
     let (columns, depth, sample_bytes) =
         (info.width as usize, info.depth as usize, info.data_type.byte_len());
@@ -182,21 +177,16 @@ fn lerc(blob: &[u8], shape: &Shape) -> Outcome<Vec<u8>> {
     if shape.big_endian != cfg!(target_endian = "big") {
         shape.sample.swap_bytes(&mut hole);
     }
-    let decoded = lerc_reader::decode_band_set(blob)?;
+    let (_, bands, masks) = lerc_reader::decode_band_set(blob)?.into_parts();
     let (pixel_bytes, mut pixels) = (shape.bands * sample_bytes, Vec::new());
-    for (band, (values, mask)) in decoded.bands().iter().zip(decoded.band_masks()).take(blobs).enumerate() {
-        macro_rules! bytes {
-            ($($variant:ident),+) => {
-                match values { $(lerc_core::PixelData::$variant(values) => bytemuck::cast_slice::<_, u8>(values),)+ }
-            };
-        }
-        let values = bytes!(I8, U8, I16, U16, I32, U32, F32, F64);
+    for (band, (values, mask)) in bands.into_iter().zip(masks).take(blobs).enumerate() {
         if mask.is_none() && hole.len() == pixel_bytes {
-            return Ok(values.to_vec());
+            return Ok(values);
         }
+        let values = LercPixels(values);
         pixels.resize(columns * info.height as usize * pixel_bytes, 0);
         for (index, (pixel, value)) in
-            pixels.chunks_exact_mut(pixel_bytes).zip(values.chunks_exact(hole.len())).enumerate()
+            pixels.chunks_exact_mut(pixel_bytes).zip(values.as_ref().chunks_exact(hole.len())).enumerate()
         {
             let is_valid = mask.as_ref().is_none_or(|mask| mask.get(index) != Some(&0));
             pixel[band * hole.len()..][..hole.len()].copy_from_slice(if is_valid { value } else { &hole });
@@ -205,7 +195,7 @@ fn lerc(blob: &[u8], shape: &Shape) -> Outcome<Vec<u8>> {
             }
         }
     }
-    Ok(pixels)
+    Ok(PixelData::U8(pixels))
 }
 
 fn jpeg(tables: &[u8], data: &[u8], is_ycbcr: bool, shape: &Shape) -> Outcome<Vec<u8>> {

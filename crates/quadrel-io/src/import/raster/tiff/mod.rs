@@ -7,6 +7,7 @@ mod blocks;
 mod codec;
 mod directory;
 mod georeference;
+mod lzw;
 mod predictor;
 
 use std::fs::File;

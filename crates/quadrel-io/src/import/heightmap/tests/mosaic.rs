@@ -1,0 +1,91 @@
+use std::path::PathBuf;
+
+use super::*;
+
+/// A part of [`hills`] with 2 m cells.
+fn part(folder: &Folder, name: &str, [left, top]: [u32; 2], size: [u32; 2]) -> PathBuf {
+    let corner = [5e5 + 2.0 * f64::from(left), 4e6 - 2.0 * f64::from(top)];
+    let tiff = Tiff { compression: 8, ..Tiff::new(size).at(corner, 2.0).projected(32631) };
+    folder.write(name, tiff.bytes(|column, row, _| hills(left + column, top + row)))
+}
+
+#[test]
+fn abutting_and_overlapping_files_join_in_any_order() {
+    let folder = Folder::new();
+    let mut paths = vec![
+        part(&folder, "d.tif", [0, 0], [10, 12]),
+        part(&folder, "c.tif", [10, 0], [11, 13]),
+        part(&folder, "deeper/b.tif", [0, 9], [13, 11]),
+        part(&folder, "a.tif", [13, 19], [8, 1]),
+    ];
+    folder.write("readme.txt", "words");
+    folder.write("preview.png", "not even a picture");
+    folder.write("._a.tif", "a twin from macOS");
+    let check = |heights: Heights| {
+        assert_heights(&heights, [21, 20], |x, y| if x >= 13 && (13..19).contains(&y) { f64::NAN } else { hills(x, y) });
+        assert_place(&heights, [0, 0], [500_001.0, 3_999_999.0]);
+        assert!(heights.is_void(Window { column: 13, row: 13, columns: 8, rows: 6 }));
+        assert_eq!(heights.files().len(), 4);
+    };
+    check(opened(folder.0.path()));
+    let mut rng = fastrand::Rng::with_seed(5);
+    for _ in 0..4 {
+        rng.shuffle(&mut paths);
+        check(open(&paths, &ReadOptions::default()).unwrap());
+    }
+}
+
+#[test]
+fn the_finer_file_wins_and_coarse_ones_join_without_a_seam() {
+    let folder = Folder::new();
+    let plane = |x: f64, y: f64| 3.0 * x + 5.0 * y;
+    for left in [0.0, 24.0] {
+        let coarse = Tiff::new([6, 10]).at([left, 0.0], 4.0);
+        let height = |x: u32, y: u32, _| plane(left + 4.0 * f64::from(x) + 2.0, 4.0 * f64::from(y) + 2.0);
+        folder.write(&format!("coarse{left}.tif"), coarse.bytes(height));
+    }
+    let fine = Tiff::new([5, 5]).at([10.0, -10.0], 1.0).nodata("0");
+    folder.write("fine.tif", fine.bytes(|column, _, _| if column == 2 { 0.0 } else { 1000.0 }));
+    let heights = opened(folder.0.path());
+    assert_heights(&heights, [48, 40], |column, row| match (column, row) {
+        (10 | 11 | 13 | 14, 10..15) => 1000.0,
+        // The outer half cell is level.
+        _ => plane((f64::from(column) + 0.5).clamp(2.0, 46.0), (f64::from(row) + 0.5).clamp(2.0, 38.0)),
+    });
+    assert_eq!(heights.notes().len(), 2, "one on metres and one on interpolation: {:?}", heights.notes());
+}
+
+#[test]
+fn more_files_than_handles_are_read() {
+    let folder = Folder::new();
+    for index in 0..1200 {
+        part(&folder, &format!("{index}.tif"), [index % 40 * 2, index / 40 * 2], [2, 2]);
+    }
+    let heights = opened(folder.0.path());
+    assert_heights(&heights, [80, 60], hills);
+    if let Ok(handles) = std::fs::read_dir("/proc/self/fd") {
+        let targets = handles.filter_map(|handle| handle.ok()?.path().read_link().ok());
+        assert!(targets.filter(|target| target.starts_with(folder.0.path())).count() <= 64);
+    }
+}
+
+#[test]
+fn files_that_do_not_belong_together_are_refused_by_name() {
+    let folder = Folder::new();
+    let first = part(&folder, "a.tif", [0, 0], [4, 4]);
+    let beside = || Tiff::new([4, 4]).at([500_008.0, 4e6], 2.0);
+    let cases = [
+        (beside().projected(32632), "EPSG:32632, but"),
+        (beside(), "no named coordinate system"),
+        (beside().keys(&[(3072, 32631), (4099, 9002)]), "0.3048 m"),
+        (Tiff::new([4, 4]).projected(32631), "no georeference"),
+        (beside().at([1e9, 4e6], 0.5).projected(32631), "a side has at most"),
+    ];
+    for (tiff, words) in cases {
+        let message = read(&[&first, &folder.write("b.tif", hilly(&tiff))], &ReadOptions::default()).unwrap_err();
+        assert!(message.contains("b.tif") && message.contains(words), "{message}");
+    }
+    let named = ReadOptions { crs: "EPSG:32631".parse().ok(), ..Default::default() };
+    assert_eq!(read(&[&first, &folder.write("b.tif", hilly(&beside()))], &named).unwrap().frame().columns(), 8);
+    assert!(refusal(Folder::new().0.path(), &named).contains("no heightmap"));
+}
