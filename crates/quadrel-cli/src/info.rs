@@ -22,18 +22,28 @@ pub struct Args {
 }
 
 pub fn run(args: Args, memory: u64) -> Result<()> {
-    let facts = if args.input.is_mesh() {
-        mesh_facts(&args.input.mesh(memory, &[])?)?
+    let (input, cache_bytes) = (&args.input, memory / READER_SHARE);
+    let facts = if input.is_mesh() {
+        mesh_facts(&input.mesh(memory, &[])?)?
     } else {
-        let heights = args.input.heights(memory / READER_SHARE, &[])?;
-        terrain_facts(heights.frame(), &Statistics::of(&*heights)?)
+        let (heights, file) = (input.heights(cache_bytes, &[])?, input.terrain_file(&[])?);
+        let has_imagery = input.imagery(heights.frame(), cache_bytes, &[])?.is_some();
+        let statistics =
+            file.as_ref().map_or_else(|| Statistics::of(&*heights), |file| Ok(file.statistics()))?;
+        let mut facts = terrain_facts(heights.frame(), &statistics);
+        if let Some(file) = file {
+            facts["bytes"] = file.bytes().into();
+            facts["max_error"] = heights.source_error().into();
+            facts["imagery"] = has_imagery.into();
+        }
+        facts
     };
     let mut out = std::io::stdout().lock();
     if args.json {
         return Ok(writeln!(out, "{facts}")?);
     }
     for (name, value) in facts.as_object().into_iter().flatten() {
-        writeln!(out, "{name:<14}{}", plain(value))?;
+        writeln!(out, "{name:<15}{}", plain(value))?;
     }
     Ok(())
 }

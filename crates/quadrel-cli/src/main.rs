@@ -1,6 +1,5 @@
 //! The `quadrel` command.
 
-#[allow(dead_code, reason = "inputs do not build themselves yet")]
 mod build;
 mod info;
 #[allow(dead_code, reason = "not every command is here yet")]

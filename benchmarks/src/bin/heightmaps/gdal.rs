@@ -45,12 +45,17 @@ impl Gdal {
         assert!(windows.iter().all(|window| window.samples() <= heights.len() as u64));
         // SAFETY: the signatures are those of gdal.h, and every window fits the buffer.
         unsafe {
-            let file = self.0.get::<unsafe extern "C" fn(*const c_char, c_int) -> Handle>(b"GDALOpen")?(name.as_ptr(), 0);
+            let file = self.0.get::<unsafe extern "C" fn(*const c_char, c_int) -> Handle>(b"GDALOpen")?(
+                name.as_ptr(),
+                0,
+            );
             ensure!(!file.is_null(), "GDAL cannot open {path}");
-            let band = self.0.get::<unsafe extern "C" fn(Handle, c_int) -> Handle>(b"GDALGetRasterBand")?(file, 1);
+            let band =
+                self.0.get::<unsafe extern "C" fn(Handle, c_int) -> Handle>(b"GDALGetRasterBand")?(file, 1);
             let read = self.0.get::<RasterIo>(b"GDALRasterIO")?;
             let is_read = windows.iter().all(|&Window { column, row, columns, rows }| {
-                read(band, 0, column, row, columns, rows, heights.as_mut_ptr(), columns, rows, FLOAT32, 0, 0) == 0
+                read(band, 0, column, row, columns, rows, heights.as_mut_ptr(), columns, rows, FLOAT32, 0, 0)
+                    == 0
             });
             self.0.get::<unsafe extern "C" fn(Handle)>(b"GDALClose")?(file);
             ensure!(is_read, "GDAL cannot read {path}");

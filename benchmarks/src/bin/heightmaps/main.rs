@@ -66,7 +66,9 @@ fn main() -> Result<()> {
         write_source(&arguments.ground.load(SIDE)?, &source)?;
     }
     let mut paths = Vec::new();
-    for (name, options) in FILES.iter().filter(|(name, _)| arguments.only.iter().any(|text| name.contains(text))) {
+    for (name, options) in
+        FILES.iter().filter(|(name, _)| arguments.only.iter().any(|text| name.contains(text)))
+    {
         let path = folder.join(name);
         let mut translate = Command::new("gdal_translate");
         translate.arg("-q").args(options.split_whitespace()).args([&source, &path]);
@@ -87,7 +89,9 @@ fn main() -> Result<()> {
 fn write_source(heightmap: &Heightmap, path: &Path) -> Result<()> {
     let heights = heightmap.heights().iter().map(|height| if height.is_nan() { 0.0 } else { *height });
     File::create(path)?.write_all(&heights.flat_map(f32::to_le_bytes).collect::<Vec<_>>())?;
-    let header = format!("ncols {SIDE}\nnrows {SIDE}\nxllcorner 5000\nyllcorner 5000\ncellsize 10\nbyteorder LSBFIRST\n");
+    let header = format!(
+        "ncols {SIDE}\nnrows {SIDE}\nxllcorner 5000\nyllcorner 5000\ncellsize 10\nbyteorder LSBFIRST\n"
+    );
     Ok(std::fs::write(path.with_extension("hdr"), header)?)
 }
 
@@ -97,7 +101,8 @@ fn measure(path: &Path, in_tiles: bool, gdal: &Gdal, runs: usize) -> Result<()> 
     let ([columns, rows], whole) = (TileId::counts(&frame), Window::whole(&frame));
     let tiles = (0..rows).flat_map(|row| (0..columns).map(move |column| TileId { column, row }));
     let windows = if in_tiles { tiles.map(|tile| tile.window(&frame)).collect() } else { vec![whole] };
-    let (mut ours, mut theirs) = (vec![1.0; windows[0].samples() as usize], vec![1.0; windows[0].samples() as usize]);
+    let (mut ours, mut theirs) =
+        (vec![1.0; windows[0].samples() as usize], vec![1.0; windows[0].samples() as usize]);
     let per_sample = |seconds: f64| seconds * 1e9 / whole.samples() as f64;
 
     let seconds = best_of(runs, || {
@@ -114,13 +119,19 @@ fn measure(path: &Path, in_tiles: bool, gdal: &Gdal, runs: usize) -> Result<()> 
     for &(way, direct, mapped) in &ways[..if is_plain { 3 } else { 1 }] {
         gdal.set("GTIFF_DIRECT_IO", direct)?;
         gdal.set("GTIFF_VIRTUAL_MEM_IO", mapped)?;
-        let read = || gdal.read(&path.to_string_lossy(), &windows, &mut theirs).expect("GDAL reads what it wrote");
+        let read =
+            || gdal.read(&path.to_string_lossy(), &windows, &mut theirs).expect("GDAL reads what it wrote");
         peers.push((way, per_sample(best_of(runs, read))));
     }
     ensure!(ours == theirs, "the heights of {name} differ from GDAL's");
     compare(&name, "ns", per_sample(seconds), &peers);
     if name == "f32-tiles.tif" && !in_tiles {
-        compare("(copying floats in memory)", "ns", per_sample(best_of(runs, || ours.copy_from_slice(&theirs))), &[]);
+        compare(
+            "(copying floats in memory)",
+            "ns",
+            per_sample(best_of(runs, || ours.copy_from_slice(&theirs))),
+            &[],
+        );
     }
     Ok(())
 }

@@ -3,7 +3,7 @@
 mod reading;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, bail, ensure};
 use quadrel::glam::DVec3;
@@ -14,8 +14,9 @@ use quadrel::terrain::{HeightSource, Window};
 use quadrel::{Axis, Frame, Heightmap, Mesh, Terrain};
 use quadrel_io::export::refuse_overwrite;
 use quadrel_io::import::{imagery, model};
+use quadrel_io::qdl::{TerrainFile, is_terrain_file};
 
-use crate::{Usage, note};
+use crate::{Usage, build, note};
 pub use reading::Reading;
 
 /// The share of the memory budget, as a divisor, that a reader may keep decoded blocks in.
@@ -23,7 +24,7 @@ pub const READER_SHARE: u64 = 4;
 /// A sample's height, vertex and two triangles, and their part of the tree.
 const MESH_BYTES_A_SAMPLE: u64 = 100;
 
-#[derive(Clone, Debug, Default, clap::Args)]
+#[derive(Clone, Default, clap::Args)]
 pub struct Input {
     /// A heightmap, several or a folder of them (a mosaic), a mesh, or a .qdl file or its address
     #[arg(value_name = "INPUT")]
@@ -46,6 +47,9 @@ pub struct Input {
     levels: Option<u32>,
     #[command(flatten)]
     reading: Reading,
+    /// The terrain file, once it is open; a server that ignores ranges would send all of it again.
+    #[arg(skip)]
+    opened: OnceLock<(PathBuf, TerrainFile)>,
     // Options that follow in a command's own list are not about reading.
     #[command(flatten, next_help_heading = None)]
     end: End,
@@ -94,12 +98,45 @@ impl Input {
         if self.is_mesh() {
             return self.mesh(memory, outputs).map(Scene::Mesh);
         }
-        let heights = self.heights(memory / READER_SHARE, outputs)?;
-        Ok(Scene::Terrain(Terrain::build(&*heights)?))
+        let reader_bytes = memory / READER_SHARE;
+        let budget = memory - if self.imagery.is_some() { reader_bytes } else { 0 };
+        let file = match self.terrain_file(outputs)? {
+            Some(file) => file,
+            None => {
+                let heights = self.heights(reader_bytes, outputs)?;
+                // The other half is for the reader, and then for the command's own work.
+                if Terrain::bytes_to_build(heights.frame()) <= budget / 2 {
+                    return Ok(Scene::Terrain(Terrain::build(&*heights)?));
+                }
+                note(
+                    "the heightmap is too large for --memory, so it goes through a temporary file; `quadrel build` makes one to keep",
+                );
+                build::temporary(&*heights, memory)?
+            }
+        };
+        Ok(Scene::Terrain(Terrain::open(Arc::new(file), budget as usize)?))
+    }
+
+    /// Opens the input if it is a `.qdl` file.
+    pub fn terrain_file(&self, outputs: &[&Path]) -> Result<Option<TerrainFile>> {
+        self.refuse_mesh_options()?;
+        guard(outputs, &self.paths)?;
+        if let Some((_, file)) = self.opened.get().filter(|(path, _)| self.paths == [path.as_path()]) {
+            return Ok(Some(file.clone()));
+        }
+        let file = open_terrain_file(&self.paths, &self.reading)?;
+        Ok(file.inspect(|file| drop(self.opened.set((self.paths[0].clone(), file.clone())))))
     }
 
     /// Opens the input as a grid of heights, without reading them.
     pub fn heights(&self, cache_bytes: u64, outputs: &[&Path]) -> Result<Box<dyn HeightSource>> {
+        match self.terrain_file(outputs)? {
+            Some(file) => Ok(Box::new(file.heights())),
+            None => self.grid(cache_bytes, outputs),
+        }
+    }
+
+    fn refuse_mesh_options(&self) -> Result<()> {
         ensure!(!self.is_mesh(), Usage("this command takes heightmaps, not meshes".into()));
         ensure!(
             self.up.is_none_or(|up| up == Axis::Z) && self.leaf_size.or(self.levels).is_none(),
@@ -108,7 +145,7 @@ impl Input {
                     .into()
             )
         );
-        self.grid(cache_bytes, outputs)
+        Ok(())
     }
 
     fn grid(&self, cache_bytes: u64, outputs: &[&Path]) -> Result<Box<dyn HeightSource>> {
@@ -119,14 +156,16 @@ impl Input {
         self.reading.heights(&self.paths, cache_bytes, outputs)
     }
 
-    /// The image to drape over the terrain in `frame`, if there is one.
+    /// The image to drape over the terrain in `frame`: the option's, or else a `.qdl` file's own.
     pub fn imagery(
         &self,
         frame: &Frame,
         cache_bytes: u64,
         outputs: &[&Path],
     ) -> Result<Option<Arc<dyn Imagery>>> {
-        let Some(path) = &self.imagery else { return Ok(None) };
+        let Some(path) = &self.imagery else {
+            return Ok(self.terrain_file(outputs)?.and_then(|file| file.imagery()));
+        };
         let drape = imagery::open(path, frame, cache_bytes as usize)?;
         guard(outputs, drape.files())?;
         drape.notes().iter().for_each(note);
@@ -202,6 +241,21 @@ impl MeshScene {
         }
         Ok(())
     }
+}
+
+/// Opens `paths` if they name a `.qdl` file.
+fn open_terrain_file(paths: &[PathBuf], reading: &Reading) -> Result<Option<TerrainFile>> {
+    let Some(path) = paths.iter().find(|path| is_terrain_file(path)) else { return Ok(None) };
+    ensure!(
+        paths.len() == 1,
+        Usage(format!("{}: a .qdl file or an address must be the only INPUT", path.display()))
+    );
+    reading.refuse_for("a .qdl file")?;
+    let file = TerrainFile::open(path)?;
+    if file.was_downloaded() {
+        note("the server ignores requests for ranges, so the whole file was fetched");
+    }
+    Ok(Some(file))
 }
 
 /// Refuses an output that would replace one of `files`.

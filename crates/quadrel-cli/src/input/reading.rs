@@ -7,9 +7,9 @@ use clap::ValueEnum;
 use quadrel::glam::DVec2;
 use quadrel::terrain::HeightSource;
 use quadrel_io::crs::{System, length_unit_m};
-use quadrel_io::import::heightmap::{self, ByteOrder, Encoding, Heights, ReadOptions};
+use quadrel_io::import::heightmap::{self, ByteOrder, Encoding, ReadOptions};
 
-use super::guard;
+use super::{guard, open_terrain_file};
 use crate::{Usage, note};
 
 #[derive(Clone, Debug, Default, PartialEq, clap::Args)]
@@ -66,15 +66,10 @@ impl Reading {
         cache_bytes: u64,
         outputs: &[&Path],
     ) -> Result<Box<dyn HeightSource>> {
-        Ok(Box::new(self.heightmap(paths, cache_bytes, outputs)?))
-    }
-
-    pub(super) fn heightmap(
-        &self,
-        paths: &[PathBuf],
-        cache_bytes: u64,
-        outputs: &[&Path],
-    ) -> Result<Heights> {
+        if let Some(file) = open_terrain_file(paths, self)? {
+            guard(outputs, paths)?;
+            return Ok(Box::new(file.heights()));
+        }
         let options = ReadOptions {
             cell_size: self.cell_size,
             z_scale: self.z_scale.unwrap_or(1.0),
@@ -97,7 +92,7 @@ impl Reading {
         let heights = heightmap::open(paths, &options)?;
         guard(outputs, heights.files())?;
         heights.notes().iter().for_each(note);
-        Ok(heights)
+        Ok(Box::new(heights))
     }
 
     /// Refuses options that would be ignored, since `input` is not a heightmap.

@@ -36,7 +36,13 @@ fn descriptions_agree_with_their_epsg_code_and_no_other() {
     let cases = [(ESRI_FEET, "2263"), (WKT2_LAMBERT, "2154"), (ARC_INFO, "32733"), (ESRI_SWISS, "2056")];
     for (text, own) in cases {
         for (_, code) in cases.into_iter().chain([("", "32633"), ("", "32118"), ("", "21781")]) {
-            assert_eq!(System::agree(&crs(text), &crs(code)), code == own, "{:?} and {:?}", crs(text), crs(code));
+            assert_eq!(
+                System::agree(&crs(text), &crs(code)),
+                code == own,
+                "{:?} and {:?}",
+                crs(text),
+                crs(code)
+            );
         }
     }
 }
@@ -44,7 +50,8 @@ fn descriptions_agree_with_their_epsg_code_and_no_other() {
 #[cfg(feature = "geotiff")]
 #[test]
 fn custom_geotiff_keys_agree_with_their_epsg_code() {
-    let codes = [[1024, 0, 1, 1], [2050, 0, 1, 6277], [3072, 0, 1, 32767], [3075, 0, 1, 1], [3076, 0, 1, 9001]];
+    let codes =
+        [[1024, 0, 1, 1], [2050, 0, 1, 6277], [3072, 0, 1, 32767], [3075, 0, 1, 1], [3076, 0, 1, 9001]];
     let reals = (0..).zip([3080, 3081, 3082, 3083, 3092]).map(|(at, key)| [key, 34736, 1, at]);
     let directory: Vec<u64> = [[1, 1, 0, 10]].into_iter().chain(codes).chain(reals).flatten().collect();
     let keys = super::GeoKeys::new(&directory, &[-2.0, 49.0, 4e5, -1e5, 0.999_601_271_7], b"");
@@ -53,16 +60,22 @@ fn custom_geotiff_keys_agree_with_their_epsg_code() {
 
 #[test]
 fn units_come_from_the_code_or_the_text() {
-    let units = |text: &str| text.parse::<System>().map(|system| (system.ground_unit.unwrap(), system.height_unit_m));
+    let units =
+        |text: &str| text.parse::<System>().map(|system| (system.ground_unit.unwrap(), system.height_unit_m));
     let (foot, length) = (1200.0 / 3937.0, |metres| GroundUnit::Length { metres });
     assert_eq!(units("epsg:2263+6360").unwrap(), (length(foot), Some(foot)));
     assert_eq!(units(ESRI_FEET).unwrap(), (length(0.304_800_609_601_219_2), Some(1.0)));
     assert_eq!(units(ARC_INFO).unwrap(), (length(1.0), Some(foot)));
     assert_eq!(units("+proj=longlat +ellps=GRS80").unwrap(), (GroundUnit::Degree, None));
     assert_eq!(units(r#"LOCAL_CS["site",UNIT["foot",0.3048]]"#).unwrap(), (length(0.3048), None));
-    assert!(["EPSG:1", "EPSG:", "", "PROJCS[", &"A[".repeat(100_000)].iter().all(|text| units(text).is_err()));
+    assert!(
+        ["EPSG:1", "EPSG:", "", "PROJCS[", &"A[".repeat(100_000)].iter().all(|text| units(text).is_err())
+    );
     assert!(crs("EPSG:4979").ellipsoidal_heights && !crs("EPSG:4326").ellipsoidal_heights);
-    assert_eq!(["Meters", "ftUS", "US survey feet", "Feet"].map(length_unit_m), [1.0, foot, foot, 0.3048].map(Some));
+    assert_eq!(
+        ["Meters", "ftUS", "US survey feet", "Feet"].map(length_unit_m),
+        [1.0, foot, foot, 0.3048].map(Some)
+    );
 }
 
 #[test]

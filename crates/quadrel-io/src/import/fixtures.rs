@@ -77,7 +77,8 @@ impl Tiff {
 
     /// North-up, with the outer corner of the first pixel at `corner`.
     pub fn at(self, [x, y]: [f64; 2], cell: f64) -> Self {
-        self.with(33550, Value::Reals(vec![cell, cell, 0.0])).with(33922, Value::Reals(vec![0.0, 0.0, 0.0, x, y, 0.0]))
+        self.with(33550, Value::Reals(vec![cell, cell, 0.0]))
+            .with(33922, Value::Reals(vec![0.0, 0.0, 0.0, x, y, 0.0]))
     }
 
     pub fn keys(self, keys: &[(u16, u16)]) -> Self {
@@ -115,18 +116,26 @@ impl Tiff {
                     Value::Reals(values) => (12, 8, values.iter().map(|value| value.to_bits()).collect()),
                     Value::Text(text) => (2, 1, text.bytes().chain([0]).map(u64::from).collect()),
                 };
-                let mut field: Vec<u8> = numbers.iter().flat_map(|&number| first.number(number, width)).collect();
+                let mut field: Vec<u8> =
+                    numbers.iter().flat_map(|&number| first.number(number, width)).collect();
                 if field.len() > word {
                     let offset = first.number(file.len() as u64, word);
                     file.extend(std::mem::replace(&mut field, offset));
                 }
                 field.resize(word, 0);
                 let head = [(u64::from(*tag), 2), (kind, 2), (numbers.len() as u64, word)];
-                entries.extend(head.iter().flat_map(|&(number, width)| first.number(number, width)).chain(field));
+                entries.extend(
+                    head.iter().flat_map(|&(number, width)| first.number(number, width)).chain(field),
+                );
             }
             let offset = first.number(file.len() as u64, word);
             file[link..][..word].copy_from_slice(&offset);
-            file.extend(first.number(tags.len() as u64, if first.big_tiff { 8 } else { 2 }).into_iter().chain(entries));
+            file.extend(
+                first
+                    .number(tags.len() as u64, if first.big_tiff { 8 } else { 2 })
+                    .into_iter()
+                    .chain(entries),
+            );
             link = file.len();
             file.resize(link + word, 0);
         }
@@ -134,7 +143,11 @@ impl Tiff {
     }
 
     fn number(&self, value: u64, width: usize) -> Vec<u8> {
-        if self.big_endian { value.to_be_bytes()[8 - width..].to_vec() } else { value.to_le_bytes()[..width].to_vec() }
+        if self.big_endian {
+            value.to_be_bytes()[8 - width..].to_vec()
+        } else {
+            value.to_le_bytes()[..width].to_vec()
+        }
     }
 
     /// Returns the tags.
@@ -164,10 +177,16 @@ impl Tiff {
             Sample::I8 | Sample::I16 | Sample::I32 | Sample::I64 => 2,
             _ => 1,
         };
-        let numbers = [(256, columns), (257, rows), (259, self.compression.into()), (277, self.bands)].into_iter();
-        let numbers = numbers.chain([(284, 1 + u32::from(self.is_planar)), (317, self.predictor.into()), (339, format)]);
+        let numbers =
+            [(256, columns), (257, rows), (259, self.compression.into()), (277, self.bands)].into_iter();
+        let numbers = numbers.chain([
+            (284, 1 + u32::from(self.is_planar)),
+            (317, self.predictor.into()),
+            (339, format),
+        ]);
         let layout = if is_tiled { vec![(322, block[0]), (323, block[1])] } else { vec![(278, block[1])] };
-        let mut tags: Vec<_> = numbers.chain(layout).map(|(tag, number)| (tag, Value::Longs(vec![number]))).collect();
+        let mut tags: Vec<_> =
+            numbers.chain(layout).map(|(tag, number)| (tag, Value::Longs(vec![number]))).collect();
         tags.push((258, Value::Shorts(vec![8 * self.sample.bytes() as u16; self.bands as usize])));
         tags.push((if is_tiled { 324 } else { 273 }, Value::Longs(offsets)));
         tags.push((if is_tiled { 325 } else { 279 }, Value::Longs(lengths)));
@@ -190,7 +209,8 @@ impl Tiff {
         let (numbers, width) = match self.predictor {
             2 => (differences(bits.collect()), width),
             3 => {
-                let planes = (0..width).rev().flat_map(|byte| bits.clone().map(move |bits| bits >> (8 * byte)));
+                let planes =
+                    (0..width).rev().flat_map(|byte| bits.clone().map(move |bits| bits >> (8 * byte)));
                 (differences(planes.collect()), 1)
             }
             _ => (bits.collect(), width),
@@ -200,7 +220,9 @@ impl Tiff {
 
     fn compress(&self, bytes: Vec<u8>) -> Vec<u8> {
         match self.compression {
-            5 => weezl::encode::Encoder::with_tiff_size_switch(weezl::BitOrder::Msb, 8).encode(&bytes).unwrap(),
+            5 => {
+                weezl::encode::Encoder::with_tiff_size_switch(weezl::BitOrder::Msb, 8).encode(&bytes).unwrap()
+            }
             8 => {
                 let mut encoder = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::fast());
                 encoder.write_all(&bytes).unwrap();

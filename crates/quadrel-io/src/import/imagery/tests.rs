@@ -13,14 +13,21 @@ fn frame() -> Frame {
 }
 
 fn rgb(size: [u32; 2]) -> Tiff {
-    Tiff { sample: Sample::U8, bands: 3, block: [64, 64], ..Tiff::new(size).with(262, Value::Shorts(vec![2])) }
+    Tiff {
+        sample: Sample::U8,
+        bands: 3,
+        block: [64, 64],
+        ..Tiff::new(size).with(262, Value::Shorts(vec![2]))
+    }
 }
 
 /// Red grows eastward and green southward, each by 200 over the image.
 fn ramps(size: [u32; 2]) -> impl Fn(u32, u32, u32) -> f64 {
     move |column, row, band| match band {
         2 => 50.0,
-        _ => (200.0 * (f64::from([column, row][band as usize]) + 0.5) / f64::from(size[band as usize])).round(),
+        _ => {
+            (200.0 * (f64::from([column, row][band as usize]) + 0.5) / f64::from(size[band as usize])).round()
+        }
     }
 }
 
@@ -33,10 +40,17 @@ fn assert_ramps(drape: &Drape, frame: &Frame, share: impl Fn(DVec2) -> DVec2) {
         for at in (0..IMAGE_SIDE * IMAGE_SIDE).step_by(37) {
             let place = UVec2::new(at % IMAGE_SIDE, at / IMAGE_SIDE).as_dvec2() - 0.5;
             let grid = UVec2::from(node.origin()).as_dvec2() + place * f64::from(node.cells()) / 256.0;
-            let (share, [red, green, blue, alpha]) = (share(grid), patch.as_ref().map_or(CLEAR, |patch| patch.pixels[at as usize]));
+            let (share, [red, green, blue, alpha]) =
+                (share(grid), patch.as_ref().map_or(CLEAR, |patch| patch.pixels[at as usize]));
             let outward = (share - 0.5).abs().max_element();
-            if terrain.contains(grid) && outward < 0.48 && (patch.is_some() || place.cmplt(DVec2::splat(256.0)).all()) {
-                assert!(DVec2::new(red.into(), green.into()).abs_diff_eq(share * 200.0, 1.6), "{node:?} at {grid}");
+            if terrain.contains(grid)
+                && outward < 0.48
+                && (patch.is_some() || place.cmplt(DVec2::splat(256.0)).all())
+            {
+                assert!(
+                    DVec2::new(red.into(), green.into()).abs_diff_eq(share * 200.0, 1.6),
+                    "{node:?} at {grid}"
+                );
                 assert_eq!((blue, alpha), (50, 255));
                 seen += 1;
             }
@@ -52,7 +66,8 @@ fn assert_ramps(drape: &Drape, frame: &Frame, share: impl Fn(DVec2) -> DVec2) {
 #[test]
 fn a_georeferenced_image_lands_in_its_place_at_every_level_in_any_budget() {
     let (folder, frame, size) = (Folder::new(), frame(), [801, 601]);
-    let path = folder.write("a.tif", rgb(size).at([601_000.0, 4_999_000.0], 5.0).projected(32631).bytes(ramps(size)));
+    let path = folder
+        .write("a.tif", rgb(size).at([601_000.0, 4_999_000.0], 5.0).projected(32631).bytes(ramps(size)));
     for cache_bytes in [0, 1 << 26] {
         let drape = open(&path, &frame, cache_bytes).unwrap();
         assert_eq!(drape.finest_level(), 7);
@@ -66,7 +81,8 @@ fn an_image_in_another_system_is_reprojected() {
     let (folder, frame, size) = (Folder::new(), frame(), [500, 300]);
     let tiff = rgb(size).at([4.28, 45.135], 1e-4).keys(&[(1024, 2), (2048, 4326)]);
     let drape = open(&folder.write("a.tif", tiff.bytes(ramps(size))), &frame, 1 << 26).unwrap();
-    let [utm, degrees] = [32631, 4326].map(|code| Projection::new(&System::from_epsg(code).crs.unwrap()).unwrap());
+    let [utm, degrees] =
+        [32631, 4326].map(|code| Projection::new(&System::from_epsg(code).crs.unwrap()).unwrap());
     assert_ramps(&drape, &frame, |grid| {
         let place = utm.to(&degrees, frame.grid_to_file(DVec3::from((grid, 0.0))).truncate()).unwrap();
         (place - DVec2::new(4.28, 45.135)) / DVec2::new(0.05, -0.03)
@@ -85,10 +101,16 @@ fn an_image_of_the_world_covers_a_small_terrain() {
 #[test]
 fn a_plain_image_covers_the_whole_terrain_to_its_edges() {
     let (folder, frame, size) = (Folder::new(), frame(), [256, 128]);
-    let bytes: Vec<u8> = (0..256 * 128 * 3).map(|at| ramps(size)(at / 3 % 256, at / 3 / 256, at % 3) as u8).collect();
-    let drape = open(&folder.write("a.png", png(size, png::ColorType::Rgb, &bytes)), &frame, 1 << 26).unwrap();
+    let bytes: Vec<u8> =
+        (0..256 * 128 * 3).map(|at| ramps(size)(at / 3 % 256, at / 3 / 256, at % 3) as u8).collect();
+    let drape =
+        open(&folder.write("a.png", png(size, png::ColorType::Rgb, &bytes)), &frame, 1 << 26).unwrap();
     assert_ramps(&drape, &frame, |grid| grid / DVec2::new(599.0, 499.0));
-    assert_eq!(drape.patch(NodeId::root(&frame)).unwrap().unwrap().pixels[0][3], 255, "the rim repeats the edge");
+    assert_eq!(
+        drape.patch(NodeId::root(&frame)).unwrap().unwrap().pixels[0][3],
+        255,
+        "the rim repeats the edge"
+    );
 }
 
 #[test]
@@ -103,7 +125,8 @@ fn overviews_palettes_nodata_and_deep_samples_give_colours() {
     assert_eq!([8, 9, 10].map(|level| colour(file.clone(), level)[0]), [10, 20, 20]);
 
     let gray = Tiff { sample: Sample::U8, ..Tiff::new([4, 4]) };
-    let palette = gray.clone().with(262, Value::Shorts(vec![3])).with(320, Value::Shorts(vec![0, 256, 0, 512, 0, 768]));
+    let palette =
+        gray.clone().with(262, Value::Shorts(vec![3])).with(320, Value::Shorts(vec![0, 256, 0, 512, 0, 768]));
     assert_eq!(colour(palette.bytes(|_, _, _| 1.0), 10), [1, 2, 3, 255]);
     assert_eq!(colour(gray.nodata("9").bytes(|_, _, _| 9.0), 10), CLEAR);
     let deep = Tiff { sample: Sample::U16, ..rgb([4, 4]) };
@@ -114,7 +137,9 @@ fn overviews_palettes_nodata_and_deep_samples_give_colours() {
 fn an_image_that_cannot_be_placed_is_refused() {
     let folder = Folder::new();
     let elsewhere = rgb([4, 4]).at([1e5, 1e6], 1.0);
-    for (tiff, words) in [(elsewhere.clone().projected(32631), "does not overlap"), (elsewhere.projected(9), "EPSG:9")] {
+    for (tiff, words) in
+        [(elsewhere.clone().projected(32631), "does not overlap"), (elsewhere.projected(9), "EPSG:9")]
+    {
         let error = open(&folder.write("a.tif", tiff.bytes(|_, _, _| 0.0)), &frame(), 1 << 20).err().unwrap();
         assert!(error.to_string().contains("a.tif") && error.to_string().contains(words), "{error}");
     }
@@ -125,6 +150,9 @@ fn pictures_in_memory_decode_to_colours_with_alpha() {
     use crate::import::image::decode;
     let image = decode(&png([2, 1], png::ColorType::GrayscaleAlpha, &[1, 2, 3, 4])).unwrap();
     assert_eq!(image.pixels, [[1, 1, 1, 2], [3, 3, 3, 4]]);
-    assert_eq!(decode(&png([1, 1], png::ColorType::Rgb, &[1, 0, 2, 0, 3, 0])).unwrap().pixels, [[1, 2, 3, 255]]);
+    assert_eq!(
+        decode(&png([1, 1], png::ColorType::Rgb, &[1, 0, 2, 0, 3, 0])).unwrap().pixels,
+        [[1, 2, 3, 255]]
+    );
     assert!(decode(b"GIF89a").is_err());
 }

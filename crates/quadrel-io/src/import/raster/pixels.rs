@@ -98,14 +98,20 @@ impl Pixels {
         big_endian: bool,
         cache: &Arc<Cache>,
     ) -> Self {
-        let follows = |pair: &[Option<u64>]| pair[0].is_some_and(|at| Some(at + layout.block_bytes(0)) == pair[1]);
+        let follows =
+            |pair: &[Option<u64>]| pair[0].is_some_and(|at| Some(at + layout.block_bytes(0)) == pair[1]);
         if layout.across() == 1 && offsets.windows(2).all(follows) {
             layout.block[1] = layout.size[1];
             offsets.truncate(1);
         }
         let swap = big_endian != cfg!(target_endian = "big");
-        let pieces = if let [Some(offset)] = offsets[..] { Pieces::new(&file, offset, layout, swap, cache) } else { None };
-        let pieces = pieces.map(|pieces| Box::new(Self::with_tries(pieces.layout, Box::new(pieces), cache, None, true)));
+        let pieces = if let [Some(offset)] = offsets[..] {
+            Pieces::new(&file, offset, layout, swap, cache)
+        } else {
+            None
+        };
+        let pieces = pieces
+            .map(|pieces| Box::new(Self::with_tries(pieces.layout, Box::new(pieces), cache, None, true)));
         Self { layout, storage: Storage::Plain { file, offsets, swap, pieces }, flipped: false }
     }
 

@@ -14,12 +14,20 @@ use crate::span::Span;
 pub(super) const GAP_BYTES: usize = 4 << 10;
 
 /// Passes a part of the block at `offset` to `visit`.
-pub(super) fn read(file: &File, offset: u64, layout: &Layout, swap: bool, part: &Part, visit: &mut Rows) -> Outcome {
+pub(super) fn read(
+    file: &File,
+    offset: u64,
+    layout: &Layout,
+    swap: bool,
+    part: &Part,
+    visit: &mut Rows,
+) -> Outcome {
     let (row_bytes, pixel_bytes) = (layout.row_bytes(), layout.pixel_bytes());
     let wanted = part.columns.len() * pixel_bytes;
     let stride = if row_bytes - wanted > GAP_BYTES { wanted } else { row_bytes };
     let step = (RUN_BYTES / stride).max(1);
-    let start = |row: usize| offset + row as u64 * row_bytes as u64 + (part.columns.start * pixel_bytes) as u64;
+    let start =
+        |row: usize| offset + row as u64 * row_bytes as u64 + (part.columns.start * pixel_bytes) as u64;
     for first in part.rows.clone().step_by(step) {
         let rows = first..part.rows.end.min(first + step);
         with_scratch((rows.len() - 1) * stride + wanted, |bytes| {
@@ -59,12 +67,24 @@ pub(super) struct Pieces {
 
 impl Pieces {
     /// `None` if the block is too narrow, or the cache too small, for pieces to pay.
-    pub(super) fn new(file: &Arc<File>, offset: u64, whole: Layout, swap: bool, cache: &Cache) -> Option<Self> {
+    pub(super) fn new(
+        file: &Arc<File>,
+        offset: u64,
+        whole: Layout,
+        swap: bool,
+        cache: &Cache,
+    ) -> Option<Self> {
         // Each thread works on the pieces of some 300 rows, two abreast.
         let row_bytes = (cache.limit() / (600 * rayon::current_num_threads())).min(16 << 10);
         let columns = ((row_bytes / whole.pixel_bytes()) as u32).clamp(1, whole.size[0]);
         let layout = Layout { block: [columns, 16], ..whole };
-        (row_bytes.min(whole.row_bytes()) > GAP_BYTES).then(|| Self { file: file.clone(), offset, swap, whole, layout })
+        (row_bytes.min(whole.row_bytes()) > GAP_BYTES).then(|| Self {
+            file: file.clone(),
+            offset,
+            swap,
+            whole,
+            layout,
+        })
     }
 }
 

@@ -8,7 +8,9 @@ use quadrel::glam::DVec2;
 
 use super::ascii::Header;
 use super::block::Layout;
-use super::{Cache, Metadata, Outcome, Pixels, Raster, Sample, ensure, extension, north_up, side_files, text};
+use super::{
+    Cache, Metadata, Outcome, Pixels, Raster, Sample, ensure, extension, north_up, side_files, text,
+};
 use crate::crs::System;
 
 /// The order of the bytes in a sample.
@@ -83,7 +85,10 @@ pub(super) fn open(path: &Path, hints: RawHints, cache: &Arc<Cache>) -> Outcome<
             8 * sample.bytes()
         ));
     }
-    Ok(Raster::gray(array(path, Layout::whole(size, sample, 1)?, 0, order == ByteOrder::Big, cache)?, metadata))
+    Ok(Raster::gray(
+        array(path, Layout::whole(size, sample, 1)?, 0, order == ByteOrder::Big, cache)?,
+        metadata,
+    ))
 }
 
 /// A `.flt` or `.bil` file, described by the `.hdr` file beside it.

@@ -33,10 +33,14 @@ fn decodes_a_block(block: [u64; 2], cache_bytes: usize, flipped: bool) -> f64 {
         for column in (0..4099).step_by(256) {
             let window = Window { column, row, columns: 257.min(4100 - column), rows: 257.min(1100 - row) };
             let mut read = vec![0; window.samples() as usize];
-            let copy = |bytes: Option<&[u8]>, out: &mut [u8]| out.copy_from_slice(&bytes.unwrap()[..out.len()]);
+            let copy =
+                |bytes: Option<&[u8]>, out: &mut [u8]| out.copy_from_slice(&bytes.unwrap()[..out.len()]);
             pixels.visit(window, &mut |patch| patch.for_rows(&mut read, copy)).unwrap();
             let stored_row = u64::from(if flipped { 1099 - row } else { row });
-            assert_eq!(read[0], (stored_row / block[1] * 4100_u64.div_ceil(block[0]) + u64::from(column) / block[0]) as u8);
+            assert_eq!(
+                read[0],
+                (stored_row / block[1] * 4100_u64.div_ceil(block[0]) + u64::from(column) / block[0]) as u8
+            );
         }
     }
     calls.load(Ordering::Relaxed) as f64 / layout.blocks() as f64
@@ -63,7 +67,8 @@ fn a_small_cache_does_not_make_decoding_grow_with_the_width() {
 fn a_block_that_failed_is_tried_again() {
     for cache_bytes in [0, 1 << 20] {
         let layout = Layout::whole([2000, 2], Sample::U8, 1).unwrap();
-        let pixels = Pixels::coded(layout, Counted { calls: Arc::default(), failures: 1 }, &Cache::new(cache_bytes));
+        let pixels =
+            Pixels::coded(layout, Counted { calls: Arc::default(), failures: 1 }, &Cache::new(cache_bytes));
         let read = || pixels.visit(Window { column: 0, row: 0, columns: 2, rows: 2 }, &mut |_| {});
         assert!(read().is_err() && read().is_ok());
     }
@@ -72,6 +77,7 @@ fn a_block_that_failed_is_tried_again() {
 #[test]
 fn the_cache_keeps_within_its_limit() {
     let cache = Cache::new(10_000);
-    let entries: Vec<_> = (0..50).map(|block| cache.entry((0, block), 1000, block % 3 == 0, || true).unwrap()).collect();
+    let entries: Vec<_> =
+        (0..50).map(|block| cache.entry((0, block), 1000, block % 3 == 0, || true).unwrap()).collect();
     assert!((5..=10).contains(&entries.iter().filter(|entry| Arc::strong_count(entry) > 1).count()));
 }

@@ -76,7 +76,11 @@ impl Dialect {
         for value in &mut point {
             let len;
             (*value, len) = fast_float2::parse_partial(line).ok()?;
-            line = if len == line.len() { &[] } else { line[len..].strip_prefix(&[self.separator.unwrap_or(b' ')])? };
+            line = if len == line.len() {
+                &[]
+            } else {
+                line[len..].strip_prefix(&[self.separator.unwrap_or(b' ')])?
+            };
         }
         (self.columns == [0, 1, 2] && f64::is_finite(point[0] + point[1])).then_some(point)
     }
@@ -115,7 +119,8 @@ fn for_points(path: &Path, mut visit: impl FnMut([f64; 3]) -> Outcome) -> Outcom
             break dialect;
         }
         // A line that is mostly numbers is a point with a fault, not a title.
-        let words = lines.line().split(|&byte| text::is_filler(byte) || byte == b',').filter(|word| !word.is_empty());
+        let words =
+            lines.line().split(|&byte| text::is_filler(byte) || byte == b',').filter(|word| !word.is_empty());
         let numbers = words.clone().filter_map(text::number).count();
         if numbers >= 2 && 2 * numbers >= words.count() {
             break named.unwrap_or(own);
@@ -123,7 +128,11 @@ fn for_points(path: &Path, mut visit: impl FnMut([f64; 3]) -> Outcome) -> Outcom
         named = Dialect::from_names(lines.line()).or(named);
     };
     loop {
-        visit(dialect.plain_point(lines.line()).map_or_else(|| dialect.point(lines.line(), lines.number()), Ok)?)?;
+        visit(
+            dialect
+                .plain_point(lines.line())
+                .map_or_else(|| dialect.point(lines.line(), lines.number()), Ok)?,
+        )?;
         if !lines.advance()? {
             return Ok(());
         }

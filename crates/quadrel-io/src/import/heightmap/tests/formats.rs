@@ -6,7 +6,9 @@ use super::super::{ByteOrder, Encoding};
 use super::*;
 
 pub fn srtm(side: u32) -> Vec<u8> {
-    grid([side; 2]).flat_map(|height| if height == 7.0 { i16::MIN } else { height as i16 }.to_be_bytes()).collect()
+    grid([side; 2])
+        .flat_map(|height| if height == 7.0 { i16::MIN } else { height as i16 }.to_be_bytes())
+        .collect()
 }
 
 pub fn zipped(members: &[(&str, &[u8])]) -> Vec<u8> {
@@ -25,7 +27,8 @@ fn holed(column: u32, row: u32) -> f64 {
 #[test]
 fn an_srtm_tile_takes_its_place_from_its_name_zipped_or_not() {
     let (folder, tile) = (Folder::new(), srtm(11));
-    let archive = zipped(&[("__MACOSX/._S03W072.hgt", b"junk"), ("tiles/S03W072.hgt", &tile), ("S03W072.num", b"1")]);
+    let archive =
+        zipped(&[("__MACOSX/._S03W072.hgt", b"junk"), ("tiles/S03W072.hgt", &tile), ("S03W072.num", b"1")]);
     for path in [folder.write("s03w072.SRTMGL1.HGT", &tile), folder.write("download.zip", archive)] {
         let heights = opened(&path);
         assert_heights(&heights, [11, 11], holed);
@@ -58,7 +61,8 @@ fn raw_files_are_square_or_ask_for_their_size() {
 #[test]
 fn esri_binary_grids_follow_their_header() {
     let folder = Folder::new();
-    let header = "BYTEORDER M\nNROWS 5\nNCOLS 5\nNBITS 16\nNODATA -32768\nULXMAP 300\nULYMAP 900\nXDIM 2\nYDIM 3\n";
+    let header =
+        "BYTEORDER M\nNROWS 5\nNCOLS 5\nNBITS 16\nNODATA -32768\nULXMAP 300\nULYMAP 900\nXDIM 2\nYDIM 3\n";
     let side = folder.write("a.HDR", header);
     let heights = opened(&folder.write("a.bil", srtm(5)));
     assert_heights(&heights, [5, 5], holed);
@@ -76,7 +80,8 @@ fn png_heights_are_the_stored_values_in_any_budget() {
         let heights = open(&[&path], &ReadOptions { cache_bytes, ..Default::default() }).unwrap();
         assert_heights(&heights, size, |column, row| hills(column, row) * 600.0);
     }
-    let gray = grid([9, 4]).flat_map(|height| [height as u8, height as u8, height as u8, u8::from(height != 7.0)]);
+    let gray =
+        grid([9, 4]).flat_map(|height| [height as u8, height as u8, height as u8, u8::from(height != 7.0)]);
     let path = folder.write("gray.png", png([9, 4], ColorType::Rgba, &gray.collect::<Vec<_>>()));
     assert_heights(&opened(&path), [9, 4], holed);
 }
@@ -86,7 +91,9 @@ fn a_colour_picture_needs_its_encoding() {
     let folder = Folder::new();
     let path = folder.write("colour.png", png([2, 2], ColorType::Rgb, &[1, 137, 128].repeat(4)));
     assert!(refusal(&path, &ReadOptions::default()).contains("--encoding"));
-    for (encoding, height) in [(Encoding::TerrainRgb, 73.6), (Encoding::Terrarium, -32374.5), (Encoding::Gray, 1.0)] {
+    for (encoding, height) in
+        [(Encoding::TerrainRgb, 73.6), (Encoding::Terrarium, -32374.5), (Encoding::Gray, 1.0)]
+    {
         let options = ReadOptions { encoding: Some(encoding), ..Default::default() };
         assert_heights(&open(&[&path], &options).unwrap(), [2, 2], |_, _| height);
     }
@@ -119,7 +126,12 @@ fn side_files_place_a_picture() {
 fn exr_reads_in_lines_and_tiles() {
     use exr::prelude::{Encoding, Image, SpecificChannels, Vec2, WritableImage, f16};
     let folder = Folder::new();
-    for encoding in [Encoding::UNCOMPRESSED, Encoding::FAST_LOSSLESS, Encoding::SMALL_LOSSLESS, Encoding::SMALL_FAST_LOSSLESS] {
+    for encoding in [
+        Encoding::UNCOMPRESSED,
+        Encoding::FAST_LOSSLESS,
+        Encoding::SMALL_LOSSLESS,
+        Encoding::SMALL_FAST_LOSSLESS,
+    ] {
         let pixel = |Vec2(x, y): Vec2<usize>| (f16::from_f64(hills(x as u32, y as u32)), 1_f32, 2_u32);
         let mut bytes = Cursor::new(Vec::new());
         let image = Image::from_encoded_channels((70, 90), encoding, SpecificChannels::rgb(pixel));
@@ -135,7 +147,8 @@ pub const XYZ: &str = "101.5 203 1.5\n103.5 203 2\n105.5 203 3\n101.5 201 4\n105
 #[test]
 fn text_grids_read_the_same_however_they_were_saved() {
     let folder = Folder::new();
-    let utf16 = |text: &str| [0xFEFF].into_iter().chain(text.encode_utf16()).flat_map(u16::to_le_bytes).collect();
+    let utf16 =
+        |text: &str| [0xFEFF].into_iter().chain(text.encode_utf16()).flat_map(u16::to_le_bytes).collect();
     let mut files: Vec<Vec<u8>> = Vec::new();
     for text in [ASCII, XYZ] {
         let variants = [
@@ -166,7 +179,9 @@ fn text_grids_read_the_same_however_they_were_saved() {
     for bytes in files.into_iter().chain(others.map(String::into_bytes)) {
         println!("{:.200}", String::from_utf8_lossy(&bytes));
         let heights = opened(&folder.write("a.txt", bytes));
-        assert_heights(&heights, [3, 2], |x, y| [[1.5, 2.0, 3.0], [4.0, f64::NAN, 6.25]][y as usize][x as usize]);
+        assert_heights(&heights, [3, 2], |x, y| {
+            [[1.5, 2.0, 3.0], [4.0, f64::NAN, 6.25]][y as usize][x as usize]
+        });
         assert_place(&heights, [2, 1], [105.5, 201.0]);
     }
 }
@@ -176,13 +191,22 @@ fn rounded_degrees_still_form_a_grid_in_any_order_and_budget() {
     let (folder, size) = (Folder::new(), [1100, 5]);
     let line = |at: u32| {
         let (column, row) = (at % size[0], at / size[0]);
-        format!("{:.6} {:.6} {}\n", 8.0 + f64::from(column) / 3600.0, 47.0 - f64::from(row) / 3600.0, hills(column, row))
+        format!(
+            "{:.6} {:.6} {}\n",
+            8.0 + f64::from(column) / 3600.0,
+            47.0 - f64::from(row) / 3600.0,
+            hills(column, row)
+        )
     };
     let mut lines: Vec<String> = (0..size[0] * size[1]).map(line).collect();
     fastrand::Rng::with_seed(3).shuffle(&mut lines);
     let path = folder.write("a.xyz", lines.concat());
     for cache_bytes in [0, 1 << 20] {
-        assert_heights(&open(&[&path], &ReadOptions { cache_bytes, ..Default::default() }).unwrap(), size, hills);
+        assert_heights(
+            &open(&[&path], &ReadOptions { cache_bytes, ..Default::default() }).unwrap(),
+            size,
+            hills,
+        );
     }
 }
 
@@ -190,7 +214,8 @@ fn rounded_degrees_still_form_a_grid_in_any_order_and_budget() {
 fn faults_in_text_are_named_with_their_line() {
     let folder = Folder::new();
     let mut rng = fastrand::Rng::with_seed(4);
-    let cloud: String = (0..200).map(|_| format!("{:.2} {:.2} 1\n", rng.f64() * 9.0, rng.f64() * 9.0)).collect();
+    let cloud: String =
+        (0..200).map(|_| format!("{:.2} {:.2} 1\n", rng.f64() * 9.0, rng.f64() * 9.0)).collect();
     let cases = [
         (ASCII.replace("6.25", "6.2x").replace('\n', "\r\n"), "line 8: \"6.2x\""),
         (ASCII.replace(" 6.25", ""), "after 5 of its 3 x 2"),

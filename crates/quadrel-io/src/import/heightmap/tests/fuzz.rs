@@ -6,7 +6,8 @@ use crate::crs::tests::{ARC_INFO, ESRI_FEET, WKT2_LAMBERT};
 use crate::import::raster::Sample;
 
 fn mutate(bytes: &mut Vec<u8>, rng: &mut fastrand::Rng) {
-    const WORDS: &[&[u8]] = &[b"-1", b"1e308", b"nan", b"0", b"99999999999", b"\"", b",", b"[", b"\n", b"1e-320"];
+    const WORDS: &[&[u8]] =
+        &[b"-1", b"1e308", b"nan", b"0", b"99999999999", b"\"", b",", b"[", b"\n", b"1e-320"];
     let at = rng.usize(..bytes.len());
     match rng.u8(..12) {
         0 => bytes.truncate(at + 1),
@@ -26,9 +27,26 @@ fn mutated_files_never_panic() {
     let placed = || Tiff::new([5, 4]).at([5e5, 4e6], 2.0).nodata("7");
     let tiffs = [
         placed().keys(&[(1024, 1), (1025, 2), (3072, 2263), (3076, 9003), (4096, 6360)]),
-        Tiff { compression: 5, predictor: 3, big_tiff: true, ..placed().keys(&[(2050, 6326), (3074, 16031), (3075, 8)]) },
-        Tiff { compression: 32773, sample: Sample::U8, bands: 3, is_planar: true, ..placed().with(262, Value::Shorts(vec![2])) },
-        Tiff { compression: 50000, predictor: 2, block: [16, 16], bands: 2, ..placed().with(338, Value::Shorts(vec![2])) },
+        Tiff {
+            compression: 5,
+            predictor: 3,
+            big_tiff: true,
+            ..placed().keys(&[(2050, 6326), (3074, 16031), (3075, 8)])
+        },
+        Tiff {
+            compression: 32773,
+            sample: Sample::U8,
+            bands: 3,
+            is_planar: true,
+            ..placed().with(262, Value::Shorts(vec![2]))
+        },
+        Tiff {
+            compression: 50000,
+            predictor: 2,
+            block: [16, 16],
+            bands: 2,
+            ..placed().with(338, Value::Shorts(vec![2]))
+        },
         Tiff { sample: Sample::U16, big_endian: true, ..placed().with(258, Value::Shorts(vec![12])) },
     ];
     let auxiliary = r#"<PAMDataset><GeoTransform>1,2,0,3,0,-2</GeoTransform><PAMRasterBand band="1"><Scale>2</Scale>
@@ -39,7 +57,12 @@ fn mutated_files_never_panic() {
         ("a.xyz", "a.xyz", format!("x y z\n{XYZ}").into()),
         ("a.zip", "a.zip", zipped(&[("N01E001.hgt", &srtm(5))])),
         ("a.png", "a.png", png([3, 2], png::ColorType::Grayscale, &[9; 12])),
-        ("b.hdr", "b.bil", "nrows 5\nncols 5\nnbits 16\nulxmap 3\nulymap 9\nxdim 2\nydim 3\ntotalrowbytes 10\nskipbytes 0".into()),
+        (
+            "b.hdr",
+            "b.bil",
+            "nrows 5\nncols 5\nnbits 16\nulxmap 3\nulymap 9\nxdim 2\nydim 3\ntotalrowbytes 10\nskipbytes 0"
+                .into(),
+        ),
         ("b.wld", "b.r16", "2\n0\n0\n-2\n500000\n4000000\n".into()),
         ("b.r16.aux.xml", "b.r16", auxiliary.into()),
     ];
@@ -56,11 +79,17 @@ fn mutated_files_never_panic() {
             let mut bytes = bytes.clone();
             (0..rng.u8(1..4)).for_each(|_| mutate(&mut bytes, &mut rng));
             folder.write(name, &bytes);
-            for heights in [open(&[&main], &ReadOptions::default()), open(&[&main, &neighbour], &options)].iter().flatten() {
+            for heights in [open(&[&main], &ReadOptions::default()), open(&[&main, &neighbour], &options)]
+                .iter()
+                .flatten()
+            {
                 let whole = Window::whole(heights.frame());
                 let window = Window { columns: whole.columns.min(40), rows: whole.rows.min(40), ..whole };
                 let mut read = vec![0.0; window.samples() as usize];
-                assert!(heights.read(window, &mut read).is_err() || read.iter().all(|height| !height.is_infinite()));
+                assert!(
+                    heights.read(window, &mut read).is_err()
+                        || read.iter().all(|height| !height.is_infinite())
+                );
             }
         }
     }

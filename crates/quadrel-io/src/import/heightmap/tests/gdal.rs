@@ -5,7 +5,8 @@ use std::process::Command;
 use super::*;
 
 fn translate(options: &str, from: &Path, to: &Path) {
-    let status = Command::new("gdal_translate").arg("-q").args(options.split_whitespace()).args([from, to]).status();
+    let status =
+        Command::new("gdal_translate").arg("-q").args(options.split_whitespace()).args([from, to]).status();
     assert!(status.unwrap().success(), "{options}");
 }
 
@@ -35,7 +36,8 @@ fn what_gdal_writes_reads_as_gdal_reads_it() {
         ("bil", "-of EHdr -ot Int16"),
     ];
     for (index, (extension, options)) in cases.into_iter().enumerate() {
-        let [path, plain] = [format!("{index}.{extension}"), format!("{index}-plain.tif")].map(|name| folder.0.path().join(name));
+        let [path, plain] = [format!("{index}.{extension}"), format!("{index}-plain.tif")]
+            .map(|name| folder.0.path().join(name));
         translate(options, &source, &path);
         translate("-b 1 -ot Float64 -unscale -co NBITS=64 -mo AREA_OR_POINT=Area", &path, &plain);
         let [ours, theirs] = [path, plain].map(|path| read(&[path], &ReadOptions::default()).unwrap());

@@ -7,9 +7,9 @@ mod units;
 
 use std::path::Path;
 
+use quadrel::Heightmap;
 use quadrel::glam::DVec3;
 use quadrel::terrain::{HeightSource, Window};
-use quadrel::Heightmap;
 
 use super::{Heights, ReadOptions, open};
 use crate::import::fixtures::{Folder, Tiff, Value, png};

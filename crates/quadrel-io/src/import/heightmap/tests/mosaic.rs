@@ -22,7 +22,9 @@ fn abutting_and_overlapping_files_join_in_any_order() {
     folder.write("preview.png", "not even a picture");
     folder.write("._a.tif", "a twin from macOS");
     let check = |heights: Heights| {
-        assert_heights(&heights, [21, 20], |x, y| if x >= 13 && (13..19).contains(&y) { f64::NAN } else { hills(x, y) });
+        assert_heights(&heights, [21, 20], |x, y| {
+            if x >= 13 && (13..19).contains(&y) { f64::NAN } else { hills(x, y) }
+        });
         assert_place(&heights, [0, 0], [500_001.0, 3_999_999.0]);
         assert!(heights.is_void(Window { column: 13, row: 13, columns: 8, rows: 6 }));
         assert_eq!(heights.files().len(), 4);
@@ -82,10 +84,14 @@ fn files_that_do_not_belong_together_are_refused_by_name() {
         (beside().at([1e9, 4e6], 0.5).projected(32631), "a side has at most"),
     ];
     for (tiff, words) in cases {
-        let message = read(&[&first, &folder.write("b.tif", hilly(&tiff))], &ReadOptions::default()).unwrap_err();
+        let message =
+            read(&[&first, &folder.write("b.tif", hilly(&tiff))], &ReadOptions::default()).unwrap_err();
         assert!(message.contains("b.tif") && message.contains(words), "{message}");
     }
     let named = ReadOptions { crs: "EPSG:32631".parse().ok(), ..Default::default() };
-    assert_eq!(read(&[&first, &folder.write("b.tif", hilly(&beside()))], &named).unwrap().frame().columns(), 8);
+    assert_eq!(
+        read(&[&first, &folder.write("b.tif", hilly(&beside()))], &named).unwrap().frame().columns(),
+        8
+    );
     assert!(refusal(Folder::new().0.path(), &named).contains("no heightmap"));
 }

@@ -22,8 +22,10 @@ fn every_type_layout_and_compression_reads_alike() {
                 ..Tiff::new([37, 21]).nodata("7")
             };
             println!("{tiff:?}");
-            let path = folder.write("a.tif", tiff.bytes(|column, row, band| hills(column + band, row) + lowest));
-            let height = |column, row| Some(hills(column, row) + lowest).filter(|z| *z != 7.0).unwrap_or(f64::NAN);
+            let path =
+                folder.write("a.tif", tiff.bytes(|column, row, band| hills(column + band, row) + lowest));
+            let height =
+                |column, row| Some(hills(column, row) + lowest).filter(|z| *z != 7.0).unwrap_or(f64::NAN);
             assert_heights(&opened(&path), tiff.size, height);
         }
     }
@@ -47,11 +49,14 @@ fn narrow_windows_of_wide_plain_rows_read_alike() {
     let (folder, size) = (Folder::new(), [9000, 40]);
     let mut south_up = vec![1.0, 0.0, 0.0, 0.0, 0.0, 1.0];
     south_up.resize(16, 0.0);
-    let tiff = Tiff { big_endian: true, sample: Sample::I16, ..Tiff::new(size).with(34264, Value::Reals(south_up)) };
+    let tiff =
+        Tiff { big_endian: true, sample: Sample::I16, ..Tiff::new(size).with(34264, Value::Reals(south_up)) };
     let heights = opened(&folder.write("a.tif", hilly(&tiff)));
     let (window, mut read) = (Window { column: 8100, row: 3, columns: 200, rows: 30 }, [0.0; 6000]);
     heights.read(window, &mut read).unwrap();
-    assert!((0..).zip(read).all(|(at, height)| f64::from(height) == hills(8100 + at % 200, 39 - 3 - at / 200)));
+    assert!(
+        (0..).zip(read).all(|(at, height)| f64::from(height) == hills(8100 + at % 200, 39 - 3 - at / 200))
+    );
 }
 
 #[test]
@@ -72,7 +77,10 @@ fn absent_tiles_are_holes_or_without_nodata_zero() {
         for (tiff, filling) in [(tiff.clone(), 0.0), (tiff.nodata("-9999"), f64::NAN)] {
             let heights = opened(&folder.write("a.tif", hilly(&tiff)));
             assert_heights(&heights, tiff.size, |x, y| if x >= 16 && y < 16 { filling } else { hills(x, y) });
-            assert_eq!(heights.is_void(Window { column: 16, row: 0, columns: 16, rows: 16 }), filling.is_nan());
+            assert_eq!(
+                heights.is_void(Window { column: 16, row: 0, columns: 16, rows: 16 }),
+                filling.is_nan()
+            );
         }
     }
 }
@@ -111,8 +119,13 @@ fn nodata_is_found_however_it_is_spelled() {
         ("-9999,5", -9999.5),
     ];
     for (text, stored) in cases {
-        let bytes = Tiff::new([3, 2]).nodata(text).bytes(|column, _, _| if column == 1 { stored } else { 5.0 });
-        assert_heights(&opened(&folder.write("a.tif", bytes)), [3, 2], |x, _| if x == 1 { f64::NAN } else { 5.0 });
+        let bytes =
+            Tiff::new([3, 2]).nodata(text).bytes(|column, _, _| if column == 1 { stored } else { 5.0 });
+        assert_heights(
+            &opened(&folder.write("a.tif", bytes)),
+            [3, 2],
+            |x, _| if x == 1 { f64::NAN } else { 5.0 },
+        );
     }
     // No unsigned sample is -9999, so zero stays a height.
     let tiff = Tiff { sample: Sample::U16, ..Tiff::new([3, 2]).nodata("-9999") };
@@ -142,9 +155,15 @@ fn scale_and_offset_come_from_either_tag_and_then_from_the_user() {
     let tied = plain.clone().with(33550, Value::Reals(vec![1.0, 1.0, 0.5]));
     let tied = tied.with(33922, Value::Reals(vec![0.0, 0.0, 20.0, 5e5, 4e6, 110.0]));
     let options = ReadOptions { z_scale: 2.0, z_offset: -1.0, nodata: Some(7.0), ..Default::default() };
-    for tiff in [plain.with(42112, Value::Text(items.into())), tied.clone().keys(&[(3072, 32631), (4096, 5703)])] {
+    for tiff in
+        [plain.with(42112, Value::Text(items.into())), tied.clone().keys(&[(3072, 32631), (4096, 5703)])]
+    {
         let heights = open(&[folder.write("a.tif", hilly(&tiff))], &options).unwrap();
-        assert_heights(&heights, [5, 4], |x, y| if hills(x, y) == 7.0 { f64::NAN } else { hills(x, y) + 199.0 });
+        assert_heights(
+            &heights,
+            [5, 4],
+            |x, y| if hills(x, y) == 7.0 { f64::NAN } else { hills(x, y) + 199.0 },
+        );
     }
     // Without a vertical system, writers leave anything in the third scale.
     assert_heights(&opened(&folder.write("a.tif", hilly(&tied))), [5, 4], hills);

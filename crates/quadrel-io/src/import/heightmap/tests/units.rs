@@ -7,7 +7,11 @@ use super::*;
 #[track_caller]
 fn assert_units(heights: &Heights, cell_m: [f64; 2], height_unit_m: f64, note: Option<&str>) {
     let frame = heights.frame();
-    assert!((frame.cell_size_m() / DVec2::from(cell_m)).abs_diff_eq(DVec2::ONE, 1e-3), "{}", frame.cell_size_m());
+    assert!(
+        (frame.cell_size_m() / DVec2::from(cell_m)).abs_diff_eq(DVec2::ONE, 1e-3),
+        "{}",
+        frame.cell_size_m()
+    );
     assert!((frame.placement().height_unit_m - height_unit_m).abs() < 1e-5);
     let notes = heights.notes();
     assert!(notes.len() == note.iter().len() && note.is_none_or(|note| notes[0].contains(note)), "{notes:?}");
@@ -23,7 +27,12 @@ fn degrees_feet_and_mercator_give_true_sizes() {
     assert_units(&degrees, [15.5, 30.95], 1.0, Some("in metres"));
     assert_units(&open_tiff(at([1e6, 2e5], 10.0).projected(2263)), [3.048; 2], 0.3048, Some("in feet"));
     assert_units(&open_tiff(at([1e6, 2e5], 10.0).keys(&[(3072, 2263), (4099, 9001)])), [3.048; 2], 1.0, None);
-    assert_units(&open_tiff(at([5e5, 4e6], 1.0).keys(&[(3072, 26915), (4096, 6360)])), [1.0; 2], 0.3048, None);
+    assert_units(
+        &open_tiff(at([5e5, 4e6], 1.0).keys(&[(3072, 26915), (4096, 6360)])),
+        [1.0; 2],
+        0.3048,
+        None,
+    );
     let overridden = at([5e5, 4e6], 10.0).keys(&[(3072, 26915), (3076, 9002), (4099, 9002)]);
     assert_units(&open_tiff(overridden), [3.048; 2], 0.3048, None);
     // Latitude 60.
@@ -41,17 +50,25 @@ fn options_replace_what_the_file_says() {
     assert_units(&heights, [3.0, 4.0], 1.0, Some("replaces"));
     assert_place(&heights, [1, 0], [3.0, 12.0]);
     assert_eq!(heights.frame().placement().crs, None);
-    assert!(refusal(&path, &ReadOptions { crs: "4326".parse().ok(), ..Default::default() }).contains("--crs"));
+    assert!(
+        refusal(&path, &ReadOptions { crs: "4326".parse().ok(), ..Default::default() }).contains("--crs")
+    );
 }
 
 #[test]
 fn a_grid_without_a_system_is_in_degrees_only_if_it_looks_so() {
     let folder = Folder::new();
     let cases = [(8.0, 47.0, 1.0 / 1200.0, true), (-70.0, -3.0, 1.0 / 60.0, true), (0.0, 0.0, 0.001, false)];
-    for (x, y, cell, is_degrees) in cases.into_iter().chain([(8.0, 47.0, 0.5, false), (5e5, 4e6, 0.001, false)]) {
+    for (x, y, cell, is_degrees) in
+        cases.into_iter().chain([(8.0, 47.0, 0.5, false), (5e5, 4e6, 0.001, false)])
+    {
         let text = ASCII.replace("100.5", &x.to_string()).replace("200", &y.to_string());
         let heights = opened(&folder.write("a.asc", text.replace("cellsize 2", &format!("cellsize {cell}"))));
-        assert_eq!(heights.frame().placement().ground_unit == GroundUnit::Degree, is_degrees, "{x} {y} {cell}");
+        assert_eq!(
+            heights.frame().placement().ground_unit == GroundUnit::Degree,
+            is_degrees,
+            "{x} {y} {cell}"
+        );
         assert!(heights.notes()[0].contains("--crs"));
     }
 }

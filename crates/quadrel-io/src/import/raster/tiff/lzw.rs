@@ -40,7 +40,17 @@ impl<R: Read> Lzw<R> {
         output.iter_mut().zip(0..=255).for_each(|(out, byte)| *out = byte);
         let table = Box::new(std::array::from_fn(|code| (code as u32, 1)));
         let input = Vec::with_capacity(INPUT_BYTES + 4);
-        Self { source, input, bit: 0, end_bit: 0, is_exhausted: false, has_ended: false, table, output, unread: 0..0 }
+        Self {
+            source,
+            input,
+            bit: 0,
+            end_bit: 0,
+            is_exhausted: false,
+            has_ended: false,
+            table,
+            output,
+            unread: 0..0,
+        }
     }
 
     fn top_up(&mut self) -> io::Result<()> {
@@ -65,7 +75,9 @@ impl<R: Read> Lzw<R> {
         // Each code adds an entry: its own string and the first byte of the next.
         for next in END + 1..END + 1 + MAX_CODES {
             let width = (next.ilog2() as usize + 1).min(12);
-            let Some(word) = input[bit / 8..].first_chunk().filter(|_| bit + width <= self.end_bit) else { break };
+            let Some(word) = input[bit / 8..].first_chunk().filter(|_| bit + width <= self.end_bit) else {
+                break;
+            };
             let code = (u32::from_be_bytes(*word) << (bit % 8) >> (32 - width)) as usize;
             bit += width;
             if code >= next || code == CLEAR || code == END {
