@@ -102,6 +102,12 @@ impl<'a, T: Copy> GridView<'a, T> {
         (0..=self.cells).map(move |y| self.row(y))
     }
 
+    /// The values from the north-west corner on, and the distance between rows.
+    #[inline]
+    pub fn strided(self) -> (&'a [T], usize) {
+        (self.values, self.stride)
+    }
+
     /// A smaller square whose north-west corner is at `[x, y]`.
     pub fn part(self, [x, y]: [usize; 2], cells: usize) -> Self {
         Self { cells, values: &self.values[y * self.stride + x..], ..self }
@@ -112,7 +118,8 @@ impl<'a, T: Copy> GridView<'a, T> {
         let cells = self.cells / step;
         let mut values = Vec::with_capacity((cells + 1) * (cells + 1));
         for row in self.rows().step_by(step) {
-            values.extend((0..cells + 1).map(|x| row[x * step]));
+            values.extend(row.chunks_exact(step).map(|run| run[0]));
+            values.extend(row.chunks_exact(step).remainder().first());
         }
         Grid { cells, values }
     }

@@ -33,14 +33,32 @@ pub fn top_level(simd: Level, heights: GridView<f32>, odd: bool) -> Grid<Code> {
 }
 
 fn measure(simd: Level, heights: GridView<f32>, odd: bool, smallest_side: usize) -> Measured {
+    // Reading the rows in order first also brings them into the cache for the fold's scattered reads.
+    let (range, has_holes, whole) = dispatch!(simd, simd => survey(simd, heights));
+    let rounding = if whole && range[1] - range[0] < EXACT_RELIEF { 0.0 } else { ROUNDING };
     let mut octants = Octants::fold(heights);
-    let (range, has_holes) = dispatch!(simd, simd => {
-        let (range, has_holes, whole) = octants.survey(simd);
-        let rounding = if whole && range[1] - range[0] < EXACT_RELIEF { 0.0 } else { ROUNDING };
-        octants.measure(simd, odd, smallest_side, rounding);
-        (range, has_holes)
-    });
+    dispatch!(simd, simd => octants.measure(simd, odd, smallest_side, rounding));
     Measured { codes: octants.unfold(), range, has_holes }
+}
+
+/// The range of the samples, whether any is a hole, and whether all are whole numbers.
+#[inline(always)]
+fn survey<S: Simd>(simd: S, heights: GridView<f32>) -> ([f32; 2], bool, bool) {
+    let zero = f32x8::splat(simd, 0.0);
+    let (mut low, mut high, mut fraction) = (zero + f32::INFINITY, zero - f32::INFINITY, zero);
+    let mut holes = zero.is_nan();
+    for row in heights.rows() {
+        let (eights, rest) = row.as_chunks();
+        let last = std::array::from_fn(|lane| rest[lane.min(rest.len() - 1)]);
+        for lanes in eights.iter().chain([&last]) {
+            // Adding zero leaves only one kind of zero, and quiets a signalling NaN.
+            let height = f32x8::load_array_ref(simd, lanes) + zero;
+            (low, high) = (lower(low, height), higher(high, height));
+            fraction = higher(fraction, height - height.floor());
+            holes |= height.is_nan();
+        }
+    }
+    ([low.reduce_min(), high.reduce_max()], holes.any_true(), fraction.reduce_max() == 0.0)
 }
 
 /// The samples with `y <= x <= cells / 2`, each with its seven mirror images.
@@ -62,55 +80,48 @@ struct Quarter {
 }
 
 impl Octants {
-    /// Lanes `2 k` and `2 k + 1` start from the two ends of one side.
+    /// Calls `visit` with each place in the octant and its eight places in a square whose rows are
+    /// `stride` apart. Lanes `2 k` and `2 k + 1` start from the two ends of one side.
     #[inline(always)]
-    fn mirrors(cells: usize, x: usize, y: usize) -> [[usize; 2]; 8] {
-        let (far_x, far_y) = (cells - x, cells - y);
-        [[x, y], [far_x, y], [x, far_y], [far_x, far_y], [y, x], [y, far_x], [far_y, x], [far_y, far_x]]
+    fn for_each_place(cells: usize, stride: usize, mut visit: impl FnMut([usize; 2], [usize; 8])) {
+        // Half of the lanes run down columns; in bands, their cache lines are used up at once.
+        const BAND: usize = 16;
+        for top in (0..cells / 2 + 1).step_by(BAND) {
+            for x in top..cells / 2 + 1 {
+                let (far_x, upper, lower) = (cells - x, x * stride, (cells - x) * stride);
+                for y in top..(top + BAND).min(x + 1) {
+                    let (far_y, north, south) = (cells - y, y * stride, (cells - y) * stride);
+                    let [a, b, c, d] = [north + x, north + far_x, south + x, south + far_x];
+                    visit([x, y], [a, b, c, d, upper + y, lower + y, upper + far_y, lower + far_y]);
+                }
+            }
+        }
     }
 
     fn fold(grid: GridView<f32>) -> Self {
         let (cells, stride) = (grid.cells(), grid.cells() / 2 + 1);
-        let mut heights = vec![[0.0; 8]; stride * stride];
-        for (y, row) in heights.chunks_exact_mut(stride).enumerate() {
-            for (x, lanes) in row.iter_mut().enumerate().skip(y) {
-                for (lane, place) in lanes.iter_mut().zip(Self::mirrors(cells, x, y)) {
-                    *lane = grid.at(place);
-                }
+        let (mut heights, (samples, pitch)) = (vec![[0.0; 8]; stride * stride], grid.strided());
+        Self::for_each_place(cells, pitch, |[x, y], mirrors| {
+            for (lane, at) in heights[y * stride + x].iter_mut().zip(mirrors) {
+                *lane = samples[at];
             }
-        }
+        });
         Self { cells, stride, heights, codes: vec![[0; 8]; stride * stride] }
     }
 
     fn unfold(self) -> Grid<Code> {
         let mut grid = Grid::filled(self.cells, 0);
-        for (y, row) in self.codes.chunks_exact(self.stride).enumerate() {
-            for (x, lanes) in row.iter().enumerate().skip(y) {
+        let codes = grid.values_mut();
+        Self::for_each_place(self.cells, self.cells + 1, |[x, y], mirrors| {
+            let lanes = self.codes[y * self.stride + x].into_iter().zip(mirrors);
+            if x == y || x == self.cells / 2 {
                 // Octants share their borders.
-                for (&code, place) in lanes.iter().zip(Self::mirrors(self.cells, x, y)) {
-                    grid[place] = code.max(grid[place]);
-                }
+                lanes.for_each(|(code, at)| codes[at] = code.max(codes[at]));
+            } else {
+                lanes.for_each(|(code, at)| codes[at] = code);
             }
-        }
+        });
         grid
-    }
-
-    /// The range of the samples, whether any is a hole, and whether all are whole numbers.
-    #[inline(always)]
-    fn survey<S: Simd>(&self, simd: S) -> ([f32; 2], bool, bool) {
-        let zero = f32x8::splat(simd, 0.0);
-        let (mut low, mut high, mut fraction) = (zero + f32::INFINITY, zero - f32::INFINITY, zero);
-        let mut holes = zero.is_nan();
-        for (y, row) in self.heights.chunks_exact(self.stride).enumerate() {
-            for lanes in &row[y..] {
-                let height = f32x8::load_array_ref(simd, lanes);
-                (low, high) = (lower(low, height), higher(high, height));
-                fraction = higher(fraction, height - height.floor());
-                holes |= height.is_nan();
-            }
-        }
-        // Adding zero makes a negative zero positive, whichever the reduction picked.
-        ([low.reduce_min() + 0.0, high.reduce_max() + 0.0], holes.any_true(), fraction.reduce_max() == 0.0)
     }
 
     #[inline(always)]
@@ -226,11 +237,12 @@ impl Octants {
 /// The greater of each pair, passing over a `value` that is NaN.
 #[inline(always)]
 fn higher<S: Simd>(so_far: f32x8<S>, value: f32x8<S>) -> f32x8<S> {
-    value.simd_gt(so_far).select(value, so_far)
+    // On x86 the one-instruction maximum gives its second operand if either is NaN.
+    if cfg!(target_arch = "x86_64") { value.max(so_far) } else { value.max_precise(so_far) }
 }
 
 /// The lesser of each pair, passing over a `value` that is NaN.
 #[inline(always)]
 fn lower<S: Simd>(so_far: f32x8<S>, value: f32x8<S>) -> f32x8<S> {
-    value.simd_lt(so_far).select(value, so_far)
+    if cfg!(target_arch = "x86_64") { value.min(so_far) } else { value.min_precise(so_far) }
 }

@@ -11,6 +11,7 @@ mod outline;
 #[cfg(test)]
 mod tests;
 
+use fearless_simd::dispatch;
 pub use outline::{Cover, OutlineCost};
 
 use super::NodeId;
@@ -59,7 +60,7 @@ impl Errors {
         let measure::Measured { mut codes, range, has_holes } =
             measure::all_levels(simd, heights, node.is_odd());
         let cover = if has_holes { outline.apply(node, heights, &mut codes) } else { Cover::SURFACE };
-        saturate(&mut codes);
+        saturate(simd, &mut codes);
         Self { codes, floor: 0, cover, range }
     }
 
@@ -98,7 +99,7 @@ impl Errors {
             }
             codes[places[point]] = codes[places[point]].max(code);
         }
-        saturate(&mut codes);
+        saturate(simd, &mut codes);
         Self { codes, floor, cover, range }
     }
 
@@ -115,32 +116,24 @@ impl Errors {
 /// of a side to the centres of the four child squares around it, and a centre to its four sides.
 ///
 /// Whole rows are worked on, and a mask picks the vertices, so that the loops vectorise.
-pub fn saturate(codes: &mut Grid<Code>) {
+pub fn saturate(simd: Level, codes: &mut Grid<Code>) {
+    dispatch!(simd, _ => saturate_rows(codes));
+}
+
+#[inline(always)]
+fn saturate_rows(codes: &mut Grid<Code>) {
     let (cells, side) = (codes.cells(), codes.cells() + 1);
     // Has a margin of zeros, for neighbours beyond the west and east borders.
     let mut beside = [0; 3 * TILE_SIDE];
     let mut upright = [0; TILE_SIDE];
+    let (mut corner_columns, mut centre_columns) = ([0; TILE_SIDE], [0; TILE_SIDE]);
     for half in (0..cells.ilog2()).map(|level| 1 << level) {
-        let mask = |at: usize| {
-            std::array::from_fn::<Code, TILE_SIDE, _>(|x| if x & (2 * half - 1) == at { !0 } else { 0 })
-        };
-        let (corner_columns, centre_columns) = (mask(0), mask(half));
-        let raise = |row: &mut [Code], mask: &[Code], beside: &[Code], reach: usize, upright: &[Code]| {
-            let (west, east) = (&beside[TILE_SIDE - reach..][..side], &beside[TILE_SIDE + reach..][..side]);
-            for ((((code, mask), west), east), upright) in
-                row.iter_mut().zip(mask).zip(west).zip(east).zip(upright)
-            {
-                *code = (*code).max(mask & west.max(east).max(upright));
-            }
-        };
-        let above_and_below = |codes: &Grid<Code>, y: usize, reach: usize, out: &mut [Code]| {
-            let above = codes.view().row(y.abs_diff(reach));
-            let below = codes.view().row(if y + reach > cells { y - reach } else { y + reach });
-            for ((out, above), below) in out.iter_mut().zip(above).zip(below) {
-                *out = *above.max(below);
-            }
-        };
-        for y in (0..side).step_by(half).filter(|_| half > 1) {
+        for x in 0..side as Code {
+            let phase = x & (2 * half - 1) as Code;
+            corner_columns[usize::from(x)] = if phase == 0 { !0 } else { 0 };
+            centre_columns[usize::from(x)] = if phase == half as Code { !0 } else { 0 };
+        }
+        for y in (0..if half > 1 { side } else { 0 }).step_by(half) {
             above_and_below(codes, y, half / 2, &mut beside[TILE_SIDE..]);
             let mask = if y & half == 0 { &centre_columns } else { &corner_columns };
             raise(codes.row_mut(y), mask, &beside, half / 2, &[0; TILE_SIDE]);
@@ -150,5 +143,24 @@ pub fn saturate(codes: &mut Grid<Code>) {
             beside[TILE_SIDE..][..side].copy_from_slice(codes.view().row(y));
             raise(codes.row_mut(y), &centre_columns, &beside, half, &upright);
         }
+    }
+}
+
+/// The greater of the rows `reach` above and below; at a border, the one that there is.
+#[inline(always)]
+fn above_and_below(codes: &Grid<Code>, y: usize, reach: usize, out: &mut [Code]) {
+    let above = codes.view().row(y.abs_diff(reach));
+    let below = codes.view().row(if y + reach > codes.cells() { y - reach } else { y + reach });
+    for ((out, &above), &below) in out.iter_mut().zip(above).zip(below) {
+        *out = above.max(below);
+    }
+}
+
+/// Raises the masked columns of a row to `upright`, and to `beside` at `reach` to either side.
+#[inline(always)]
+fn raise(row: &mut [Code], mask: &[Code], beside: &[Code], reach: usize, upright: &[Code]) {
+    let sideways = beside[TILE_SIDE - reach..].iter().zip(&beside[TILE_SIDE + reach..]);
+    for (((code, mask), (&west, &east)), &upright) in row.iter_mut().zip(mask).zip(sideways).zip(upright) {
+        *code = (*code).max(mask & west.max(east).max(upright));
     }
 }

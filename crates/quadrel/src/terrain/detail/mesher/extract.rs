@@ -6,14 +6,12 @@ use std::collections::HashMap;
 use rayon::prelude::*;
 
 use super::clip::{clip, overlap};
+use super::tile_walk::{TileWalk, is_split};
 use super::{Mesher, too_large};
 use crate::Result;
 use crate::memory::with_huge_pages;
 use crate::terrain::detail::errors::{Code, OutlineCost, error_of};
-use crate::terrain::detail::grid::Grid;
-use crate::terrain::detail::square::{
-    CENTRE, CHILD_CORNERS, Corners, MIDDLES, POINTS, halves, places, split_triangles,
-};
+use crate::terrain::detail::square::{Corners, POINTS, halves, split_triangles};
 use crate::terrain::detail::{GridMesh, NodeId, no_surface};
 use crate::terrain::{TILE_CELLS, TILE_SIDE, Window};
 
@@ -62,26 +60,12 @@ impl Mesher<'_> {
     fn tile_piece(&self, tile: NodeId, window: Window, threshold: Code) -> Result<GridMesh> {
         let codes = self.tile_codes(tile)?;
         let [columns, rows] = overlap(tile, window);
-        let mut walk = TileWalk {
-            codes: codes.values().try_into().expect("a tile's grid"),
-            threshold,
-            first: [columns.start, rows.start],
-            last: [columns.end, rows.end],
-            numbers: Grid::filled(TILE_SIDE - 1, 0),
-            places: Vec::new(),
-            triangles: Vec::new(),
-            reached: 0,
-        };
-        let corners = std::array::from_fn(|corner| walk.number(places(TILE_SIDE - 1)[corner]));
-        walk.square([0, 0], TILE_SIDE / 2, corners);
+        let walk = TileWalk::run(&codes, threshold, [columns.clone(), rows.clone()]);
         let [column, row] = tile.origin();
         let vertices: Vec<[f32; 3]> = self.with_heights(tile, |heights| {
-            let vertex = |&[x, y]: &[u16; 2]| {
-                [
-                    (column + u32::from(x)) as f32,
-                    (row + u32::from(y)) as f32,
-                    heights.at([x.into(), y.into()]),
-                ]
+            let (heights, _) = heights.strided();
+            let vertex = |&at: &u32| {
+                [(column + at % TILE_SIDE as u32) as f32, (row + at / TILE_SIDE as u32) as f32, heights[at as usize]]
             };
             walk.places.iter().map(vertex).collect()
         })?;
@@ -90,13 +74,6 @@ impl Mesher<'_> {
         let piece = GridMesh { vertices, triangles: walk.triangles, error: error_of(walk.reached).into() };
         Ok(if whole { piece } else { clip(piece, window) })
     }
-}
-
-/// Whether a vertex is in the mesh; if not, its error counts towards the one that the mesh reaches.
-#[inline]
-fn is_split(code: Code, threshold: Code, reached: &mut Code) -> bool {
-    *reached = (*reached).max(if code > threshold { 0 } else { code });
-    code > threshold
 }
 
 /// The walk down to the tiles.
@@ -149,80 +126,6 @@ impl Top<'_> {
         self.piece
             .triangles
             .extend(triangles.iter().map(|corners| corners.map(|point| first + u32::from(point))));
-    }
-}
-
-/// The walk within a tile, depth first so that neighbouring triangles share recent vertices.
-struct TileWalk<'a> {
-    codes: &'a [Code; TILE_SIDE * TILE_SIDE],
-    threshold: Code,
-    /// The corners of the part that is wanted.
-    first: [usize; 2],
-    last: [usize; 2],
-    /// One more than each vertex's number; zero where there is none yet.
-    numbers: Grid<u32>,
-    places: Vec<[u16; 2]>,
-    triangles: Vec<[u32; 3]>,
-    reached: Code,
-}
-
-impl TileWalk<'_> {
-    #[inline(always)]
-    fn is_split(&mut self, [x, y]: [usize; 2]) -> bool {
-        is_split(self.codes[y * TILE_SIDE + x], self.threshold, &mut self.reached)
-    }
-
-    #[inline(always)]
-    fn number(&mut self, place: [usize; 2]) -> u32 {
-        self.number_if(true, place)
-    }
-
-    /// Numbers a vertex if it is `wanted`. Which are wanted is as good as random, so this does not branch.
-    #[inline(always)]
-    fn number_if(&mut self, wanted: bool, place: [usize; 2]) -> u32 {
-        let (number, count) = (&mut self.numbers[place], self.places.len());
-        let new = wanted & (*number == 0);
-        *number |= u32::from(new) * (count as u32 + 1);
-        self.places.push(place.map(|at| at as u16));
-        self.places.truncate(count + usize::from(new));
-        number.wrapping_sub(1)
-    }
-
-    /// Adds the triangles of a split square whose side is twice `half`.
-    fn square(&mut self, [x, y]: [usize; 2], half: usize, corners: [u32; 4]) {
-        let place =
-            |point: usize| [x + POINTS[point][0] as usize * half, y + POINTS[point][1] as usize * half];
-        // Sixteen, so that masking an index spares its bounds check.
-        let (mut numbers, mut sides, mut children) = ([0; 16], [false; 4], [false; 4]);
-        numbers[..4].copy_from_slice(&corners);
-        numbers[CENTRE] = self.number(place(CENTRE));
-        for side in 0..4 {
-            sides[side] = self.is_split(place(MIDDLES + side));
-            numbers[MIDDLES + side] = self.number_if(sides[side], place(MIDDLES + side));
-        }
-        if half > 1 {
-            for child in 0..4 {
-                let [left, top] = place(CHILD_CORNERS[child][0]);
-                let wanted = (left < self.last[0])
-                    & (top < self.last[1])
-                    & (left + half > self.first[0])
-                    & (top + half > self.first[1]);
-                children[child] = wanted && self.is_split([left + half / 2, top + half / 2]);
-            }
-        }
-        let (fan, count) = (split_triangles(sides, children), self.triangles.len());
-        self.triangles.extend(fan.padded.iter().map(|corners| {
-            let number = |corner: usize| numbers[usize::from(corners[corner] & 15)];
-            [number(0), number(1), numbers[CENTRE]]
-        }));
-        self.triangles.truncate(count + usize::from(fan.count));
-        for child in (0..4).filter(|&child| children[child]) {
-            self.square(
-                place(CHILD_CORNERS[child][0]),
-                half / 2,
-                CHILD_CORNERS[child].map(|point| numbers[point]),
-            );
-        }
     }
 }
 

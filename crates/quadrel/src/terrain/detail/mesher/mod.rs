@@ -5,6 +5,7 @@ mod extract;
 mod survey;
 #[cfg(test)]
 mod tests;
+mod tile_walk;
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -196,7 +197,7 @@ impl<'a> Mesher<'a> {
             return Ok(Cow::Borrowed(codes));
         }
         let mut codes = self.with_heights(node, |heights| self.measure(node, heights).codes)?;
-        tile.raise(&mut codes);
+        tile.raise(self.simd, &mut codes);
         Ok(Cow::Owned(codes))
     }
 }

@@ -9,6 +9,7 @@ use std::sync::Mutex;
 use rayon::prelude::*;
 
 use super::{Mesher, MesherOptions, too_large};
+use crate::simd::Level;
 use crate::terrain::detail::errors::{Code, Cover, Errors, saturate};
 use crate::terrain::detail::grid::{Grid, GridView};
 use crate::terrain::detail::square::{CENTRE, CORNERS, MIDDLES, places};
@@ -50,11 +51,11 @@ fn borders_of(codes: &Grid<Code>) -> Borders {
 
 impl TileErrors {
     /// Raises a tile's errors to those on its borders.
-    pub fn raise(&self, codes: &mut Grid<Code>) {
+    pub fn raise(&self, simd: Level, codes: &mut Grid<Code>) {
         for (side, border) in self.borders.iter().enumerate() {
             border.iter().enumerate().for_each(|(along, &code)| codes[border_place(side, along)] = code);
         }
-        saturate(codes);
+        saturate(simd, codes);
     }
 }
 
@@ -203,7 +204,7 @@ impl Mesher<'_> {
                 let kept = tile.codes.is_some();
                 // The errors inside are in the borders already, so zeros can stand in for them.
                 let mut codes = tile.codes.take().unwrap_or_else(|| Grid::filled(TILE, 0));
-                tile.raise(&mut codes);
+                tile.raise(self.simd, &mut codes);
                 (*tile.borders, tile.codes) = (borders_of(&codes), kept.then_some(codes));
             });
             changed = tiles.iter().map(|(node, _)| *node).collect();

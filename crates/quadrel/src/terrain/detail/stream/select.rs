@@ -29,7 +29,8 @@ pub struct SelectOptions {
     pub texel_pixels: f64,
     /// Whether to leave out nodes that no camera sees. Default: true.
     pub cull: bool,
-    /// Bit `i` is set if camera `i` needs shading and imagery, as one for shadows does not. Default: all.
+    /// Bit `i` is set if camera `i` makes a picture. The others, such as those for shadows, get no
+    /// shading or imagery, and refine only nodes that none of these sees. Default: all.
     pub shaded_cameras: u32,
     /// The cameras see a scene whose heights are multiplied by this. Default: 1.
     pub exaggeration: f64,
@@ -101,8 +102,8 @@ pub struct Selection {
     pub(super) used: Vec<Need>,
     pixel_error: f64,
     nodes_visited: usize,
-    /// For each slot of the tree, the sizes of a pixel that its mesh and its patches were last chosen for.
-    held: Vec<[f64; 2]>,
+    /// For each slot of the tree, the size of a pixel that its detail was last chosen for.
+    held: Vec<f64>,
     views: Vec<View>,
     splits: Vec<[Part; 4]>,
     /// For each draw, the greatest error among its neighbours.
@@ -164,7 +165,7 @@ impl Selection {
         self.views.clear();
         self.views
             .extend(cameras.iter().map(|camera| if options.cull { camera.view() } else { View::EVERYTHING }));
-        self.held.resize(tree.slots().len(), [f64::INFINITY; 2]);
+        self.held.resize(tree.slots().len(), f64::INFINITY);
         (self.pixel_error, self.nodes_visited) = (0.0, 0);
         let root = tree.slots()[0].as_ref().expect("the root is never dropped");
         let all = ((1_u64 << cameras.len()) - 1) as u32;
@@ -234,9 +235,10 @@ struct Inherited<'a> {
 }
 
 /// Of the pixels in a box, among the cameras that see it, in scene units.
+#[derive(Clone, Copy)]
 struct PixelSizes {
     least: f64,
-    least_shaded: f64,
+    
     greatest: f64,
 }
 
@@ -254,16 +256,15 @@ impl<'a> Walk<'a> {
         let Some(entry) = &self.tree.slots()[slot] else { return Part::Nothing };
         self.out.nodes_visited += 1;
         let Some(pixels) = self.look(&entry.node.bounds, &mut state) else { return Part::Nothing };
-        let hold = |held: f64, now: f64| held.max(now / HYSTERESIS).min(now);
-        let [held, held_shaded] = self.out.held[slot];
-        let [held, held_shaded] = [hold(held, pixels.least), hold(held_shaded, pixels.least_shaded)];
-        self.out.held[slot] = [held, held_shaded];
+        let held = self.out.held[slot].max(pixels.least / HYSTERESIS).min(pixels.least);
+        self.out.held[slot] = held;
 
         let allowed = self.options.pixel_error * held / self.height_unit;
         let (error, triangles) = entry.node.mesh.cut((allowed as f32).next_down().max(0.0));
         // With no error allowed, the nodes that would show most still come first.
         let error_excess = f64::from(error) * self.height_unit / (held * self.options.pixel_error.max(1e-3));
-        let texel_excess = self.refine_patches(slot, entry, held_shaded, &mut state);
+        let shaded = state.cameras & self.options.shaded_cameras != 0;
+        let texel_excess = if shaded { self.refine_patches(slot, entry, held, &mut state) } else { 0.0 };
         if (f64::from(error) > allowed || texel_excess > 1.0) && entry.id.level > 0 {
             state.urgency = state.urgency.min(error_excess.max(texel_excess) as f32);
             self.need(Load::Children(entry.id), slot, state.urgency, entry.children.is_some());
@@ -292,7 +293,8 @@ impl<'a> Walk<'a> {
     fn look(&self, bounds: &Aabb, state: &mut Inherited) -> Option<PixelSizes> {
         let stretch = DVec3::new(1.0, 1.0, self.options.exaggeration);
         let bounds = Aabb { min: bounds.min * stretch, max: bounds.max * stretch };
-        let mut sizes = PixelSizes { least: f64::INFINITY, least_shaded: f64::INFINITY, greatest: 0.0 };
+        // For the shaded cameras, and for the others.
+        let mut sizes = [PixelSizes { least: f64::INFINITY, greatest: 0.0 }; 2];
         let extent = bounds.size().length();
         for (at, camera) in self.cameras.iter().enumerate() {
             let bit = 1 << at;
@@ -313,13 +315,10 @@ impl<'a> Walk<'a> {
                     Overlap::Inside => state.partly &= !bit,
                 }
             }
-            let pixel = camera.pixel_size(distance);
-            (sizes.least, sizes.greatest) = (sizes.least.min(pixel), sizes.greatest.max(far_pixel));
-            if self.options.shaded_cameras & bit != 0 {
-                sizes.least_shaded = sizes.least_shaded.min(pixel);
-            }
+            let PixelSizes { least, greatest } = &mut sizes[usize::from(self.options.shaded_cameras & bit == 0)];
+            (*least, *greatest) = (least.min(camera.pixel_size(distance)), greatest.max(far_pixel));
         }
-        (state.cameras != 0).then_some(sizes)
+        (state.cameras != 0).then_some(sizes[usize::from(state.cameras & self.options.shaded_cameras == 0)])
     }
 
     /// Moves to this node's own patches where the inherited ones are too coarse, and returns how

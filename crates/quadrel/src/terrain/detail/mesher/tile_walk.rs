@@ -1,0 +1,108 @@
+//! The triangles of one tile, depth first so that neighbours share recent vertices.
+//!
+//! Which vertices a square has is as good as random, so the walk does not branch on it: it writes
+//! every candidate, and counts only those that exist.
+
+use std::ops::Range;
+
+use crate::terrain::TILE_SIDE;
+use crate::terrain::detail::errors::Code;
+use crate::terrain::detail::grid::Grid;
+use crate::terrain::detail::square::{CENTRE, CORNERS, MIDDLES, POINTS, split_triangles};
+
+const SAMPLES: usize = TILE_SIDE * TILE_SIDE;
+
+/// Whether a vertex is in the mesh; if not, its error counts towards the one that the mesh reaches.
+#[inline(always)]
+pub fn is_split(code: Code, threshold: Code, reached: &mut Code) -> bool {
+    *reached = (*reached).max(if code > threshold { 0 } else { code });
+    code > threshold
+}
+
+pub struct TileWalk<'a> {
+    /// Of each vertex, among the tile's samples.
+    pub places: Vec<u32>,
+    pub triangles: Vec<[u32; 3]>,
+    /// The greatest error that is left.
+    pub reached: Code,
+    codes: &'a [Code; SAMPLES],
+    threshold: Code,
+    /// The columns and rows of the cells that must be meshed in full.
+    wanted: [Range<usize>; 2],
+    /// One more than each sample's vertex number; zero where there is none yet.
+    numbers: Box<[u32; SAMPLES]>,
+    /// How much of `places` and `triangles` is written.
+    counts: [usize; 2],
+}
+
+impl<'a> TileWalk<'a> {
+    /// Walks a tile whose centre exceeds the threshold.
+    pub fn run(codes: &'a Grid<Code>, threshold: Code, wanted: [Range<usize>; 2]) -> Self {
+        let codes: &[Code; SAMPLES] = codes.values().try_into().expect("the grid is a tile's");
+        let vertices = 4 + codes.iter().map(|&code| u32::from(code > threshold)).sum::<u32>() as usize;
+        let mut walk = Self {
+            // With room for the last square's candidates.
+            places: vec![0; vertices + 5],
+            triangles: vec![[0; 3]; 2 * vertices + 8],
+            reached: 0,
+            codes,
+            threshold,
+            wanted,
+            numbers: bytemuck::zeroed_box(),
+            counts: [4, 0],
+        };
+        for (number, [x, y]) in CORNERS.into_iter().enumerate() {
+            let place = (y * TILE_SIDE as u32 + x) * (TILE_SIDE as u32 - 1);
+            (walk.places[number], walk.numbers[place as usize]) = (place, number as u32 + 1);
+        }
+        walk.square(0, 0, TILE_SIDE / 2);
+        walk.places.truncate(walk.counts[0]);
+        walk.triangles.truncate(walk.counts[1]);
+        walk
+    }
+
+    /// Adds the triangles of a split square whose side is twice `half`, from 4 cells up.
+    fn square(&mut self, x: usize, y: usize, half: usize) {
+        let corner = |child: usize| (x + CORNERS[child][0] as usize * half, y + CORNERS[child][1] as usize * half);
+        let mut children = [false; 4];
+        for (child, split) in children.iter_mut().enumerate() {
+            let ((left, top), [columns, rows]) = (corner(child), &self.wanted);
+            let wanted = (left < columns.end) & (top < rows.end) & (left + half > columns.start) & (top + half > rows.start);
+            let centre = self.codes[(top + half / 2) * TILE_SIDE + left + half / 2];
+            *split = wanted && is_split(centre, self.threshold, &mut self.reached);
+        }
+        self.add(x, y, half, children);
+        let mut pending: u32 = (0..4).map(|child| u32::from(children[child]) << child).sum();
+        while pending != 0 {
+            let (left, top) = corner(pending.trailing_zeros() as usize % 4);
+            pending &= pending - 1;
+            if half == 2 { self.add(left, top, 1, [false; 4]) } else { self.square(left, top, half / 2) }
+        }
+    }
+
+    #[inline(always)]
+    fn add(&mut self, x: usize, y: usize, half: usize, children: [bool; 4]) {
+        let place = |point: usize| (y + POINTS[point][1] as usize * half) * TILE_SIDE + x + POINTS[point][0] as usize * half;
+        let ([vertices, triangles], mut reached) = (self.counts, self.reached);
+        let places = &mut self.places[vertices..vertices + 5];
+        // Sixteen, so that masking an index spares its bounds check.
+        let (mut numbers, mut sides, mut added) = ([0; 16], [false; 4], 1);
+        places[0] = place(CENTRE) as u32;
+        self.numbers[place(CENTRE)] = vertices as u32 + 1;
+        for side in 0..4 {
+            let middle = place(MIDDLES + side);
+            sides[side] = is_split(self.codes[middle], self.threshold, &mut reached);
+            let new = sides[side] & (self.numbers[middle] == 0);
+            self.numbers[middle] |= u32::from(new) * (vertices + added + 1) as u32;
+            places[added] = middle as u32;
+            added += usize::from(new);
+            numbers[MIDDLES + side] = self.numbers[middle].wrapping_sub(1);
+            numbers[side] = self.numbers[place(side)] - 1;
+        }
+        let fan = split_triangles(sides, children);
+        for (out, corners) in self.triangles[triangles..triangles + 8].iter_mut().zip(&fan.padded) {
+            *out = [numbers[usize::from(corners[0] & 15)], numbers[usize::from(corners[1] & 15)], vertices as u32];
+        }
+        (self.counts, self.reached) = ([vertices + added, triangles + usize::from(fan.count)], reached);
+    }
+}
