@@ -65,7 +65,11 @@ impl Mesher<'_> {
         let vertices: Vec<[f32; 3]> = self.with_heights(tile, |heights| {
             let (heights, _) = heights.strided();
             let vertex = |&at: &u32| {
-                [(column + at % TILE_SIDE as u32) as f32, (row + at / TILE_SIDE as u32) as f32, heights[at as usize]]
+                [
+                    (column + at % TILE_SIDE as u32) as f32,
+                    (row + at / TILE_SIDE as u32) as f32,
+                    heights[at as usize],
+                ]
             };
             walk.places.iter().map(vertex).collect()
         })?;

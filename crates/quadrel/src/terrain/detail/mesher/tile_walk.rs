@@ -63,11 +63,15 @@ impl<'a> TileWalk<'a> {
 
     /// Adds the triangles of a split square whose side is twice `half`, from 4 cells up.
     fn square(&mut self, x: usize, y: usize, half: usize) {
-        let corner = |child: usize| (x + CORNERS[child][0] as usize * half, y + CORNERS[child][1] as usize * half);
+        let corner =
+            |child: usize| (x + CORNERS[child][0] as usize * half, y + CORNERS[child][1] as usize * half);
         let mut children = [false; 4];
         for (child, split) in children.iter_mut().enumerate() {
             let ((left, top), [columns, rows]) = (corner(child), &self.wanted);
-            let wanted = (left < columns.end) & (top < rows.end) & (left + half > columns.start) & (top + half > rows.start);
+            let wanted = (left < columns.end)
+                & (top < rows.end)
+                & (left + half > columns.start)
+                & (top + half > rows.start);
             let centre = self.codes[(top + half / 2) * TILE_SIDE + left + half / 2];
             *split = wanted && is_split(centre, self.threshold, &mut self.reached);
         }
@@ -82,7 +86,9 @@ impl<'a> TileWalk<'a> {
 
     #[inline(always)]
     fn add(&mut self, x: usize, y: usize, half: usize, children: [bool; 4]) {
-        let place = |point: usize| (y + POINTS[point][1] as usize * half) * TILE_SIDE + x + POINTS[point][0] as usize * half;
+        let place = |point: usize| {
+            (y + POINTS[point][1] as usize * half) * TILE_SIDE + x + POINTS[point][0] as usize * half
+        };
         let ([vertices, triangles], mut reached) = (self.counts, self.reached);
         let places = &mut self.places[vertices..vertices + 5];
         // Sixteen, so that masking an index spares its bounds check.
@@ -101,7 +107,11 @@ impl<'a> TileWalk<'a> {
         }
         let fan = split_triangles(sides, children);
         for (out, corners) in self.triangles[triangles..triangles + 8].iter_mut().zip(&fan.padded) {
-            *out = [numbers[usize::from(corners[0] & 15)], numbers[usize::from(corners[1] & 15)], vertices as u32];
+            *out = [
+                numbers[usize::from(corners[0] & 15)],
+                numbers[usize::from(corners[1] & 15)],
+                vertices as u32,
+            ];
         }
         (self.counts, self.reached) = ([vertices + added, triangles + usize::from(fan.count)], reached);
     }

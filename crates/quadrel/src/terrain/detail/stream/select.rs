@@ -238,7 +238,7 @@ struct Inherited<'a> {
 #[derive(Clone, Copy)]
 struct PixelSizes {
     least: f64,
-    
+
     greatest: f64,
 }
 
@@ -315,7 +315,8 @@ impl<'a> Walk<'a> {
                     Overlap::Inside => state.partly &= !bit,
                 }
             }
-            let PixelSizes { least, greatest } = &mut sizes[usize::from(self.options.shaded_cameras & bit == 0)];
+            let PixelSizes { least, greatest } =
+                &mut sizes[usize::from(self.options.shaded_cameras & bit == 0)];
             (*least, *greatest) = (least.min(camera.pixel_size(distance)), greatest.max(far_pixel));
         }
         (state.cameras != 0).then_some(sizes[usize::from(state.cameras & self.options.shaded_cameras == 0)])
