@@ -22,6 +22,8 @@ mod scanner;
 mod side_files;
 #[cfg(feature = "stl")]
 mod stl;
+#[cfg(all(test, feature = "meshes"))]
+mod tests;
 
 use std::path::{Path, PathBuf};
 
@@ -31,7 +33,7 @@ use quadrel::{Axis, Mesh};
 use crate::error::InFile;
 use crate::mesh_format::{MeshFormat, PLAIN_COLOUR};
 use crate::{Error, Result};
-use side_files::SideFiles;
+use side_files::{SideFiles, read_regular};
 
 /// What a mesh file holds.
 #[derive(Clone, Debug)]
@@ -65,27 +67,28 @@ pub fn open(path: &Path) -> Result<Model> {
         return Err(Error::file(path, "a mesh file's name ends in .obj, .ply, .stl, .gltf or .glb"));
     };
     let mut side_files = SideFiles::beside(path);
-    let bytes = std::fs::read(path).in_file(path)?;
-    let Shape { positions, triangles, paint } = parse(format, bytes, &mut side_files).in_file(path)?;
+    let bytes = read_regular(path).in_file(path)?;
+    let Shape { positions, triangles, paint } = parse(format, &bytes, &mut side_files).in_file(path)?;
+    drop(bytes);
     let mesh = Mesh::from_f64(&positions, triangles).in_file(path)?;
     let (files, notes) = side_files.finish();
     Ok(Model { mesh, positions, paint, up: (format == MeshFormat::Glb).then_some(Axis::Y), notes, files })
 }
 
-fn parse(format: MeshFormat, bytes: Vec<u8>, side_files: &mut SideFiles) -> Parsed<Shape> {
+fn parse(format: MeshFormat, bytes: &[u8], side_files: &mut SideFiles) -> Parsed<Shape> {
     if bytes.starts_with(b"version https://git-lfs") {
         return Err("this is a Git LFS pointer, not the mesh: run `git lfs pull`".into());
     }
     match format {
         _ if bytes.is_empty() => Err("the file is empty".into()),
         #[cfg(feature = "gltf")]
-        MeshFormat::Glb => gltf::read(&bytes, side_files),
+        MeshFormat::Glb => gltf::read(bytes, side_files),
         #[cfg(feature = "obj")]
-        MeshFormat::Obj => obj::read(&bytes, side_files),
+        MeshFormat::Obj => obj::read(bytes, side_files),
         #[cfg(feature = "ply")]
-        MeshFormat::Ply => ply::read(&bytes, side_files),
+        MeshFormat::Ply => ply::read(bytes, side_files),
         #[cfg(feature = "stl")]
-        MeshFormat::Stl => stl::read(&bytes),
+        MeshFormat::Stl => stl::read(bytes),
         #[allow(unreachable_patterns, reason = "reached when a format's feature is off")]
         _ => Err("this build of quadrel-io leaves out the feature that reads this format".into()),
     }

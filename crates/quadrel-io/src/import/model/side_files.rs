@@ -3,12 +3,13 @@
 use std::borrow::Cow;
 use std::fmt::Display;
 use std::fs::{self, File};
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use foldhash::HashMap;
+use quadrel::memory::with_huge_pages;
 use quadrel::mesh::Image;
 use rayon::prelude::*;
 
@@ -147,13 +148,19 @@ impl SideFiles {
 
 /// The bytes of a file that [`SideFiles::find`] returned.
 pub(super) fn read_found(path: &Path) -> Parsed<Vec<u8>> {
-    let read = || {
-        let file = File::open(path)?;
-        // The kernel's own files pass for regular ones, state no length and may never end.
-        let length = file.metadata()?.len();
-        let mut bytes = Vec::new();
-        bytes.try_reserve_exact(length as usize)?;
-        file.take(length).read_to_end(&mut bytes).map(|_| bytes)
-    };
-    read().map_err(|problem| format!("{path:?}: {problem}"))
+    read_regular(path).map_err(|problem| format!("{path:?}: {problem}"))
+}
+
+/// The bytes of a regular file. Opening a pipe could wait for ever.
+pub(super) fn read_regular(path: &Path) -> io::Result<Vec<u8>> {
+    let facts = path.metadata()?;
+    if !facts.is_file() {
+        return Err(io::Error::other("this is not a regular file"));
+    }
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(facts.len() as usize)?;
+    let mut bytes = with_huge_pages(bytes);
+    // The kernel's own files pass for regular ones, state no length and may never end.
+    File::open(path)?.take(facts.len()).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }

@@ -29,7 +29,7 @@ fn read_binary(data: &[u8], count: usize) -> Parsed<Shape> {
     let (facets, spare) = data.as_chunks::<FACET_BYTES>();
     // Programs that write to a stream cannot go back to fill in the count.
     let count = if count == 0 && spare.is_empty() { facets.len() } else { count };
-    if count > facets.len() || count + 1 < facets.len() && spare.is_empty() {
+    if facets.get(count..).is_none_or(|padding| padding.as_flattened().iter().any(|&byte| byte != 0)) {
         return Err(format!(
             "the header lists {count} triangles, but the file holds {}: it is cut short or is not STL",
             facets.len()
