@@ -47,8 +47,10 @@ impl<'a> MeshExport<'a> {
     /// The vertices times `matrix`, as `f32` offsets from the point that is returned with them. That
     /// point is a round number, and is zero along each axis on which the mesh is near zero.
     fn in_single_precision(&self, matrix: DMat3) -> (DVec3, Vec<[f32; 3]>) {
-        let around = |run: &[[f64; 3]]| Aabb::around(run.iter().map(|&position| position.into()));
-        let bounds = self.positions.par_chunks(RUN).map(around).reduce(|| Aabb::EMPTY, |a, b| a.union(&b));
+        // A stray vertex that no triangle uses must not cost the others their precision.
+        let mut used = vec![false; self.positions.len()];
+        self.triangles.as_flattened().iter().for_each(|&vertex| used[vertex as usize] = true);
+        let bounds = Aabb::around(self.positions.iter().zip(used).filter(|it| it.1).map(|it| DVec3::from(*it.0)));
         let bounds = Aabb::around(bounds.corners().map(|corner| matrix * corner));
         let (size, centre) = (bounds.size().max_element(), bounds.centre());
         let step = 10_f64.powf(size.log10().floor().max(0.0));

@@ -14,13 +14,13 @@ use crate::mesh_format::to_byte;
 use part::{Context, Counts, Part};
 
 /// A shorter run of lines is not worth a thread.
-const MIN_PART_BYTES: usize = 1 << 17;
+const MIN_PART_BYTES: usize = 1 << 18;
 
 pub(super) fn read(bytes: &[u8], side_files: &mut SideFiles) -> Parsed<Shape> {
     let text = plain_text(bytes);
     let threads = rayon::current_num_threads();
     // More parts than threads, as vertex lines and face lines take unequal times.
-    let parts = if threads == 1 { 1 } else { (4 * threads).min(text.len() / MIN_PART_BYTES).max(1) };
+    let parts = if threads == 1 { 1 } else { (2 * threads).min(text.len() / MIN_PART_BYTES).max(1) };
     let whole = parse(&text, parts)?;
     if whole.faces.triangles.is_empty() {
         let found = format!("the file has {} vertices and no faces", whole.positions.len());

@@ -74,6 +74,11 @@ impl<'a> Part<'a> {
                 b"f" | b"F" | b"fo" => part.face(&mut line, start, &mut corners)?,
                 b"vt" | b"VT" => part.uv(&mut line)?,
                 b"vn" => skip_statement(&mut line),
+                // To pass over a garbled vertex would shift every later index.
+                [b'v' | b'f', next, ..] if !next.is_ascii_alphabetic() => {
+                    line.at = start;
+                    return Err(line.expected("a space after \"v\" or \"f\""));
+                }
                 _ => line = part.rare_statement(keyword, start, line),
             }
             if !matches!(line.peek(), b'\n' | b'\r') {

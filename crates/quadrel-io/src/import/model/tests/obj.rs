@@ -175,6 +175,7 @@ fn bad_files_are_refused_by_line() {
         ("v nan 0 0\nf 1 2 3\n", "line 5: expected a finite number"),
         ("v 1e999 0 0\nf 1 2 3\n", "line 5: expected a finite number"),
         ("v 1,2,3\nf 1 2 3\n", "found \"1,2,3\""),
+        ("v\u{a0}1 2 3\nf 1 2 3\n", "line 5: expected a space"),
         ("v 1 2\nf 1 2 3\n", "the line ends"),
         ("f 1 2 3\nf 1 2", "line 6: the file is cut short"),
         ("", "4 vertices and no faces"),

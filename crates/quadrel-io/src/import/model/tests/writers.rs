@@ -52,7 +52,8 @@ fn stl_is_moved_only_where_float32_would_lose_precision() {
     assert_eq!((model.corners(), &notes[..]), (HALVES.into(), ""));
 
     let far = SQUARE.map(|[x, y, z]| [x + 500_000.01, y + 5_000_000.01, z + 0.5]);
-    let (model, notes) = round_trip("m.stl", &MeshExport::new(&far, &TRIANGLES, Axis::Z));
+    let with_stray = [&far[..], &[[0.0; 3]]].concat();
+    let (model, notes) = round_trip("m.stl", &MeshExport::new(&with_stray, &TRIANGLES, Axis::Z));
     assert!(notes.contains("add 500001, 5000001, 0 to undo"), "{notes}");
     for (&read, written) in model.positions.iter().zip(far) {
         assert!((DVec3::from(read) + DVec3::new(500_001.0, 5_000_001.0, 0.0)).distance(written.into()) < 1e-6);
