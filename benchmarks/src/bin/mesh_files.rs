@@ -42,8 +42,14 @@ fn time_reading(path: &Path, runs: usize) -> Result<()> {
     let triangles = model::open(path)?.mesh.triangles().len();
     let mut peers = Vec::new();
     if MeshFormat::of(path) == Some(MeshFormat::Obj) {
-        let options = tobj::LoadOptions { triangulate: true, ignore_points: true, ignore_lines: true, ..Default::default() };
-        let indices: usize = tobj::load_obj(path, &options)?.0.iter().map(|model| model.mesh.indices.len()).sum();
+        let options = tobj::LoadOptions {
+            triangulate: true,
+            ignore_points: true,
+            ignore_lines: true,
+            ..Default::default()
+        };
+        let indices: usize =
+            tobj::load_obj(path, &options)?.0.iter().map(|model| model.mesh.indices.len()).sum();
         ensure!(indices == 3 * triangles, "tobj reads {} triangles, and we {triangles}", indices / 3);
         peers.push(("tobj", 1e3 * best_of(runs, || tobj::load_obj(path, &options))));
     }
@@ -52,11 +58,19 @@ fn time_reading(path: &Path, runs: usize) -> Result<()> {
 
 /// Prints the times on one thread and on all, each with its rate.
 fn report(path: &Path, runs: usize, peers: &[(&str, f64)], action: impl Fn() + Sync) -> Result<()> {
-    let times = [(1, on_one_thread(|| best_of(runs, &action))), (rayon::current_num_threads(), best_of(runs, &action))];
+    let times = [
+        (1, on_one_thread(|| best_of(runs, &action))),
+        (rayon::current_num_threads(), best_of(runs, &action)),
+    ];
     let megabytes = fs::metadata(path)?.len() as f64 / 1e6;
     println!("{}, {megabytes:.1} MB", path.file_name().unwrap_or_default().display());
     for (threads, seconds) in times {
-        compare(&format!("  threads: {threads}, {:.0} MB/s", megabytes / seconds), "ms", 1e3 * seconds, peers);
+        compare(
+            &format!("  threads: {threads}, {:.0} MB/s", megabytes / seconds),
+            "ms",
+            1e3 * seconds,
+            peers,
+        );
     }
     Ok(())
 }
@@ -71,13 +85,19 @@ fn write_landscape(args: &Args, folder: &Path) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
 
     heading(&format!("Writing {} triangles", mesh.triangles.len()));
-    for name in ["doubles.obj", "binary.ply", "binary.stl", "binary.glb"].iter().filter(|it| it.contains(&args.only)) {
+    for name in
+        ["doubles.obj", "binary.ply", "binary.stl", "binary.glb"].iter().filter(|it| it.contains(&args.only))
+    {
         let path = folder.join(name);
         report(&path, args.runs, &[], || drop(write_mesh(&path, &mesh, &[])))?;
         files.push(path);
     }
-    let texts: [(&str, TextWriter); 4] =
-        [("plain.obj", plain_obj), ("mapped.obj", mapped_obj), ("text.ply", text_ply), ("text.stl", text_stl)];
+    let texts: [(&str, TextWriter); 4] = [
+        ("plain.obj", plain_obj),
+        ("mapped.obj", mapped_obj),
+        ("text.ply", text_ply),
+        ("text.stl", text_stl),
+    ];
     for (name, write) in texts.iter().filter(|text| text.0.contains(&args.only)) {
         let mut out = BufWriter::new(File::create(folder.join(name))?);
         write(&mesh, &mut out)?;
@@ -110,14 +130,19 @@ fn mapped_obj(mesh: &MeshExport, out: &mut dyn Write) -> io::Result<()> {
 
 fn text_ply(mesh: &MeshExport, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "ply\nformat ascii 1.0\nelement vertex {}", mesh.positions.len())?;
-    writeln!(out, "property float x\nproperty float y\nproperty float z\nelement face {}", mesh.triangles.len())?;
+    writeln!(
+        out,
+        "property float x\nproperty float y\nproperty float z\nelement face {}",
+        mesh.triangles.len()
+    )?;
     writeln!(out, "property list uchar int vertex_indices\nend_header")?;
     write_positions(mesh, "", out)?;
     mesh.triangles.iter().try_for_each(|[a, b, c]| writeln!(out, "3 {a} {b} {c}"))
 }
 
 fn text_stl(mesh: &MeshExport, out: &mut dyn Write) -> io::Result<()> {
-    let lines: Vec<_> = mesh.positions.iter().map(|[x, y, z]| format!("  vertex {x:.6e} {y:.6e} {z:.6e}")).collect();
+    let lines: Vec<_> =
+        mesh.positions.iter().map(|[x, y, z]| format!("  vertex {x:.6e} {y:.6e} {z:.6e}")).collect();
     writeln!(out, "solid landscape")?;
     for [a, b, c] in mesh.triangles.iter().map(|triangle| triangle.map(|vertex| &lines[vertex as usize])) {
         writeln!(out, "facet normal 0 0 1\n outer loop\n{a}\n{b}\n{c}\n endloop\nendfacet")?;

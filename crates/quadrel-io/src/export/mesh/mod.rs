@@ -50,7 +50,8 @@ impl<'a> MeshExport<'a> {
         // A stray vertex that no triangle uses must not cost the others their precision.
         let mut used = vec![false; self.positions.len()];
         self.triangles.as_flattened().iter().for_each(|&vertex| used[vertex as usize] = true);
-        let bounds = Aabb::around(self.positions.iter().zip(used).filter(|it| it.1).map(|it| DVec3::from(*it.0)));
+        let bounds =
+            Aabb::around(self.positions.iter().zip(used).filter(|it| it.1).map(|it| DVec3::from(*it.0)));
         let bounds = Aabb::around(bounds.corners().map(|corner| matrix * corner));
         let (size, centre) = (bounds.size().max_element(), bounds.centre());
         let step = 10_f64.powf(size.log10().floor().max(0.0));

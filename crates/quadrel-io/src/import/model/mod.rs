@@ -109,3 +109,10 @@ struct Shape {
 const MAX_VERTICES: usize = i32::MAX as usize;
 
 const WHITE: [u8; 4] = [255; 4];
+
+/// The `N` numbers that `bytes` start with.
+#[inline]
+fn numbers<T, const N: usize, const SIZE: usize>(bytes: &[u8], number: impl Fn([u8; SIZE]) -> T) -> [T; N] {
+    let chunks = &bytes.as_chunks().0[..N];
+    std::array::from_fn(|at| number(chunks[at]))
+}

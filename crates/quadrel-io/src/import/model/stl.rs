@@ -87,7 +87,8 @@ fn read_text(mut line: Scanner) -> Parsed<Shape> {
 
 /// Numbers vertices by the bits of their coordinates.
 struct Welder<Bits> {
-    numbers: HashMap<Bits, u32>,
+    /// A tuple hashes faster than an array.
+    numbers: HashMap<(Bits, Bits, Bits), u32>,
     shape: Shape,
 }
 
@@ -99,10 +100,13 @@ impl<Bits: std::hash::Hash + Eq> Welder<Bits> {
     }
 
     #[inline]
-    fn vertex(&mut self, bits: Bits, position: [f64; 3]) -> u32 {
-        *self.numbers.entry(bits).or_insert_with(|| {
-            self.shape.positions.push(position);
-            self.shape.positions.len() as u32 - 1
-        })
+    fn vertex(&mut self, bits: [Bits; 3], position: [f64; 3]) -> u32 {
+        let (key, number) = (bits.into(), self.shape.positions.len() as u32);
+        if let Some(&known) = self.numbers.get(&key) {
+            return known;
+        }
+        self.numbers.insert(key, number);
+        self.shape.positions.push(position);
+        number
     }
 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::buffers::Buffers;
 use super::document::{self, Document, item};
-use crate::import::model::Parsed;
+use crate::import::model::{Parsed, numbers};
 use crate::mesh_format::gltf::{BYTE, FLOAT, SHORT, UNSIGNED_BYTE, UNSIGNED_INT, UNSIGNED_SHORT};
 
 pub(super) struct Accessor<'a> {
@@ -116,15 +116,15 @@ impl<'a> Accessor<'a> {
         let (source, row) =
             self.sparse.as_deref().and_then(|sparse| replacement(sparse, row)).unwrap_or((self, row));
         let bytes = &source.bytes[row * source.stride..];
-        let numbers = match self.component {
-            FLOAT => components(bytes, |bytes| f32::from_le_bytes(bytes).into()),
-            UNSIGNED_INT => components(bytes, |bytes| u32::from_le_bytes(bytes).into()),
-            UNSIGNED_SHORT => components(bytes, |bytes| u16::from_le_bytes(bytes).into()),
-            SHORT => components(bytes, |bytes| i16::from_le_bytes(bytes).into()),
-            UNSIGNED_BYTE => components(bytes, |bytes| u8::from_le_bytes(bytes).into()),
-            _ => components(bytes, |bytes| i8::from_le_bytes(bytes).into()),
+        let values = match self.component {
+            FLOAT => numbers(bytes, |bytes| f32::from_le_bytes(bytes).into()),
+            UNSIGNED_INT => numbers(bytes, |bytes| u32::from_le_bytes(bytes).into()),
+            UNSIGNED_SHORT => numbers(bytes, |bytes| u16::from_le_bytes(bytes).into()),
+            SHORT => numbers(bytes, |bytes| i16::from_le_bytes(bytes).into()),
+            UNSIGNED_BYTE => numbers(bytes, |bytes| u8::from_le_bytes(bytes).into()),
+            _ => numbers(bytes, |bytes| i8::from_le_bytes(bytes).into()),
         };
-        if self.divisor == 1.0 { numbers } else { numbers.map(|number| (number / self.divisor).max(-1.0)) }
+        if self.divisor == 1.0 { values } else { values.map(|value| (value / self.divisor).max(-1.0)) }
     }
 
     /// All rows as vertex indices. One that is no index becomes one that is out of range.
@@ -141,15 +141,6 @@ impl<'a> Accessor<'a> {
                 .collect(),
         }
     }
-}
-
-#[inline]
-fn components<const N: usize, const SIZE: usize>(
-    bytes: &[u8],
-    number: impl Fn([u8; SIZE]) -> f64,
-) -> [f64; N] {
-    let components = &bytes.as_chunks().0[..N];
-    std::array::from_fn(|at| number(components[at]))
 }
 
 /// The accessor and row that replace a row, if any do.

@@ -24,6 +24,17 @@ pub(super) enum Type {
     F64,
 }
 
+impl Type {
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::I8 | Self::U8 => 1,
+            Self::I16 | Self::U16 => 2,
+            Self::I32 | Self::U32 | Self::F32 => 4,
+            Self::I64 | Self::U64 | Self::F64 => 8,
+        }
+    }
+}
+
 pub(super) struct Property {
     /// In lower case.
     pub name: String,

@@ -3,7 +3,7 @@
 use super::header::{Element, Type};
 use super::values::Values;
 use crate::import::model::faces::{Corner, Faces, NO_UV, strip_triangles};
-use crate::import::model::{MAX_VERTICES, Parsed};
+use crate::import::model::{MAX_VERTICES, Parsed, numbers};
 use crate::mesh_format::to_byte;
 
 /// What a property is for.
@@ -79,7 +79,7 @@ struct Row {
 const RESTART: u32 = u32::MAX;
 
 impl Rows {
-    pub fn read(elements: &[Element], mut values: impl Values) -> Parsed<Self> {
+    pub fn read<'a>(elements: &[Element], mut values: impl Values<'a>) -> Parsed<Self> {
         let mut vertex_elements = elements.iter().filter(|element| element.name == "vertex");
         let (Some(vertices), None) = (vertex_elements.next(), vertex_elements.next()) else {
             return Err("the header must list one \"vertex\" element".into());
@@ -109,12 +109,55 @@ impl Rows {
                 "tristrips" => Self::add_strips,
                 _ => |_: &mut Self, _: &mut Row| Ok(()),
             };
-            for number in 0..*count {
+            let taken = values.little_endian().map_or(0, |bytes| rows.take_plain(element, &row, bytes));
+            for number in taken..*count {
                 let added = row.read(&mut values).and_then(|()| add(&mut rows, &mut row));
                 added.map_err(|problem| format!("{} {number} of {count}: {problem}", name.escape_debug()))?;
             }
         }
         Ok(rows)
+    }
+
+    /// Takes rows of the commonest layouts straight from their bytes, up to the first that is unusual or
+    /// bad, and returns how many.
+    fn take_plain(&mut self, element: &Element, row: &Row, bytes: &mut &[u8]) -> usize {
+        use Type::{F32, F64, I32, U8, U32};
+        let is_ignored =
+            |rest: &[(Role, Option<Type>, Type)]| rest.iter().all(|it| matches!(it, (Role::Other, None, _)));
+        let scalar_bytes: usize = row.layout.iter().map(|property| property.2.bytes()).sum();
+        let (taken, row_bytes) = match (&element.name[..], &row.layout[..]) {
+            ("vertex", [(Role::X, _, x @ (F32 | F64)), (Role::Y, _, y), (Role::Z, _, z), rest @ ..])
+                if x == y && x == z && is_ignored(rest) =>
+            {
+                let position = |row: &[u8]| -> [f64; 3] {
+                    match x {
+                        F32 => numbers(row, |bytes| f32::from_le_bytes(bytes).into()),
+                        _ => numbers(row, f64::from_le_bytes),
+                    }
+                };
+                let positions = bytes.chunks_exact(scalar_bytes).take(element.count).map(position);
+                self.positions.reserve_exact(positions.len());
+                self.positions
+                    .extend(positions.take_while(|position| position.iter().all(|it| it.is_finite())));
+                (self.positions.len(), scalar_bytes)
+            }
+            ("face", [(Role::Indices, Some(U8), I32 | U32), rest @ ..]) if is_ignored(rest) => {
+                // The sum counts one of the three indices, and not the list's length.
+                let (row_bytes, triangles) = (scalar_bytes + 9, &mut self.faces.triangles);
+                let triangle = |bytes: &[u8]| {
+                    let triangle = numbers(&bytes[1..], u32::from_le_bytes);
+                    (bytes[0] == 3 && triangle.iter().all(|&it| (it as usize) < row.vertices))
+                        .then_some(triangle)
+                };
+                let (before, rows) = (triangles.len(), bytes.chunks_exact(row_bytes).take(element.count));
+                triangles.reserve_exact(rows.len());
+                triangles.extend(rows.map_while(triangle));
+                (triangles.len() - before, row_bytes)
+            }
+            _ => (0, 0),
+        };
+        *bytes = &bytes[taken * row_bytes..];
+        taken
     }
 
     fn add_vertex(&mut self, row: &mut Row) -> Parsed<()> {
@@ -190,7 +233,7 @@ impl Row {
     }
 
     #[inline(always)]
-    fn read(&mut self, values: &mut impl Values) -> Parsed<()> {
+    fn read<'a>(&mut self, values: &mut impl Values<'a>) -> Parsed<()> {
         self.corners.clear();
         self.corner_uvs.clear();
         for &(role, length, item) in &self.layout {

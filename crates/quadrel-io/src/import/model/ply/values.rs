@@ -4,7 +4,7 @@ use super::header::Type;
 use crate::import::model::Parsed;
 use crate::import::model::scanner::Scanner;
 
-pub(super) trait Values {
+pub(super) trait Values<'a> {
     /// The next number; `None` if there is none, and then [`failure`](Self::failure) says why.
     fn next(&mut self, kind: Type) -> Option<f64>;
 
@@ -15,9 +15,14 @@ pub(super) trait Values {
 
     /// No fewer than the numbers that are left.
     fn bytes_left(&self) -> usize;
+
+    /// If the data is little-endian: the bytes that are left, for the caller to take whole rows from.
+    fn little_endian(&mut self) -> Option<&mut &'a [u8]> {
+        None
+    }
 }
 
-impl Values for Scanner<'_> {
+impl<'a> Values<'a> for Scanner<'a> {
     #[inline]
     fn next(&mut self, _: Type) -> Option<f64> {
         self.skip_space();
@@ -63,7 +68,7 @@ impl Binary<'_> {
     }
 }
 
-impl Values for Binary<'_> {
+impl<'a> Values<'a> for Binary<'a> {
     #[inline(always)]
     fn next(&mut self, kind: Type) -> Option<f64> {
         Some(match kind {
@@ -90,5 +95,9 @@ impl Values for Binary<'_> {
 
     fn bytes_left(&self) -> usize {
         self.rest.len()
+    }
+
+    fn little_endian(&mut self) -> Option<&mut &'a [u8]> {
+        (!self.big_endian).then_some(&mut self.rest)
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::gltf::{draco_compressed, instanced, meshopt_compressed, sparse, textured};
-use super::ply_and_stl::{binary_ply, binary_stl, text_ply, text_stl};
+use super::ply_and_stl::{binary_ply, binary_stl, plain_ply, text_ply, text_stl};
 use super::*;
 use crate::export::MeshFormat;
 use crate::import::model::side_files::SideFiles;
@@ -15,8 +15,22 @@ const MTL: &str = "newmtl a\nmap_Kd -s 2 2 -o 1 t.png\nnewmtl b\nKd 1 0.5 0\n";
 
 /// Words and values that lie on the edges of what the readers check.
 const EDGES: [&str; 16] = [
-    "0", "1", "2", "3", "-1", "5", "6", "255", "5125", "65536", "4294967295", "18446744073709551615", "1e308", "nan",
-    "\\\n", "/",
+    "0",
+    "1",
+    "2",
+    "3",
+    "-1",
+    "5",
+    "6",
+    "255",
+    "5125",
+    "65536",
+    "4294967295",
+    "18446744073709551615",
+    "1e308",
+    "nan",
+    "\\\n",
+    "/",
 ];
 
 fn mutate(bytes: &mut Vec<u8>, random: &mut fastrand::Rng) {
@@ -41,7 +55,11 @@ fn mutate_json(value: &mut Value, random: &mut fastrand::Rng) {
         }
         Value::Object(members) if !members.is_empty() => {
             let key = members.keys().nth(random.usize(..members.len())).unwrap().clone();
-            if random.u8(..16) == 0 { drop(members.remove(&key)) } else { mutate_json(&mut members[&key], random) }
+            if random.u8(..16) == 0 {
+                drop(members.remove(&key))
+            } else {
+                mutate_json(&mut members[&key], random)
+            }
         }
         _ => *value = EDGES[random.usize(..EDGES.len())].parse().unwrap_or(4.into()),
     }
@@ -49,11 +67,15 @@ fn mutate_json(value: &mut Value, random: &mut fastrand::Rng) {
 
 /// Returns whether the bytes were accepted.
 fn assert_sound(format: MeshFormat, bytes: Vec<u8>, folder: &Folder) -> bool {
-    let Ok(Shape { positions, triangles, paint }) = parse(format, &bytes, &mut SideFiles::beside(&folder.path("m"))) else {
+    let Ok(Shape { positions, triangles, paint }) =
+        parse(format, &bytes, &mut SideFiles::beside(&folder.path("m")))
+    else {
         return false;
     };
     assert!(triangles.as_flattened().iter().all(|&vertex| (vertex as usize) < positions.len()));
-    assert!([paint.vertex_colours.len(), paint.vertex_uvs.len()].iter().all(|n| [0, positions.len()].contains(n)));
+    assert!(
+        [paint.vertex_colours.len(), paint.vertex_uvs.len()].iter().all(|n| [0, positions.len()].contains(n))
+    );
     assert!([0, triangles.len()].contains(&paint.triangle_materials.len()));
     assert!(paint.triangle_materials.iter().all(|&material| (material as usize) < paint.materials.len()));
     assert!(paint.vertex_uvs.as_flattened().iter().all(|part| part.is_finite()));
@@ -63,10 +85,19 @@ fn assert_sound(format: MeshFormat, bytes: Vec<u8>, folder: &Folder) -> bool {
 #[test]
 fn every_cut_of_a_binary_file_is_refused() {
     let folder = Folder::new();
-    let files = [(MeshFormat::Ply, binary_ply("big", "\n")), (MeshFormat::Stl, binary_stl(2)), (MeshFormat::Glb, textured().glb())];
+    let files = [
+        (MeshFormat::Ply, binary_ply("big", "\n")),
+        (MeshFormat::Ply, plain_ply(1.0, &[0, 1, 2])),
+        (MeshFormat::Stl, binary_stl(2)),
+        (MeshFormat::Glb, textured().glb()),
+    ];
     for (format, bytes) in files {
         for length in 0..=bytes.len() {
-            assert_eq!(assert_sound(format, bytes[..length].into(), &folder), length == bytes.len(), "{format:?} {length}");
+            assert_eq!(
+                assert_sound(format, bytes[..length].into(), &folder),
+                length == bytes.len(),
+                "{format:?} {length}"
+            );
         }
     }
 }
@@ -81,6 +112,7 @@ fn mutated_files_never_panic() {
         (MeshFormat::Obj, OBJ.into()),
         (MeshFormat::Ply, text_ply().into()),
         (MeshFormat::Ply, binary_ply("little", "\n")),
+        (MeshFormat::Ply, plain_ply(1.0, &[0, 1, 2])),
         (MeshFormat::Stl, text_stl().into()),
         (MeshFormat::Stl, binary_stl(2)),
     ];
@@ -99,7 +131,11 @@ fn mutated_files_never_panic() {
         }
         for mut gltf in documents.clone() {
             for _ in 0..random.u8(1..4) {
-                if random.bool() { mutate_json(&mut gltf.json, &mut random) } else { mutate(&mut gltf.buffer, &mut random) }
+                if random.bool() {
+                    mutate_json(&mut gltf.json, &mut random)
+                } else {
+                    mutate(&mut gltf.buffer, &mut random)
+                }
             }
             accepted += u64::from(assert_sound(MeshFormat::Glb, gltf.glb(), &folder));
         }

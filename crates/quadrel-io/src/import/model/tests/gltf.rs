@@ -42,7 +42,10 @@ impl Gltf {
 
     fn accessor<T: Pod, const N: usize>(&mut self, rows: &[[T; N]], component: u32) -> usize {
         let (view, kind) = (self.view(cast_slice(rows)), ["SCALAR", "VEC2", "VEC3", "VEC4"][N - 1]);
-        self.push("accessors", json!({ "bufferView": view, "componentType": component, "type": kind, "count": rows.len() }))
+        self.push(
+            "accessors",
+            json!({ "bufferView": view, "componentType": component, "type": kind, "count": rows.len() }),
+        )
     }
 
     fn primitive(&mut self) -> &mut Value {
@@ -57,7 +60,8 @@ impl Gltf {
 
     pub fn glb(&self) -> Vec<u8> {
         let (text, word) = (self.json.to_string(), |number: usize| (number as u32).to_le_bytes());
-        let start = [*b"glTF", word(2), word(28 + text.len() + self.buffer.len()), word(text.len()), *b"JSON"];
+        let start =
+            [*b"glTF", word(2), word(28 + text.len() + self.buffer.len()), word(text.len()), *b"JSON"];
         [start.as_flattened(), text.as_bytes(), &word(self.buffer.len()), b"BIN\0", &self.buffer].concat()
     }
 
@@ -88,8 +92,15 @@ fn buffers_are_embedded_or_in_the_models_folder() {
     let (folder, gltf) = (Folder::new(), Gltf::square());
     let embedded = format!("data:application/octet-stream;base64,{}", BASE64_STANDARD.encode(&gltf.buffer));
     let beside = folder.write("in/a b.bin", &gltf.buffer);
-    for model in [gltf.read(), folder.read("m.gltf", gltf.text(&embedded)), folder.read("m.gltf", gltf.text("in/a%20b.bin"))] {
-        assert_eq!((model.corners(), model.up, model.paint), (HALVES.into(), Some(Axis::Y), Paint::default()));
+    for model in [
+        gltf.read(),
+        folder.read("m.gltf", gltf.text(&embedded)),
+        folder.read("m.gltf", gltf.text("in/a%20b.bin")),
+    ] {
+        assert_eq!(
+            (model.corners(), model.up, model.paint),
+            (HALVES.into(), Some(Axis::Y), Paint::default())
+        );
     }
     assert_eq!(open(&folder.path("m.gltf")).unwrap().files, std::slice::from_ref(&beside));
     folder.write("cut.bin", &gltf.buffer[..50]);
@@ -125,7 +136,8 @@ pub fn instanced() -> Gltf {
         let rotation = gltf.accessor(&[[0, 0, 0, i16::MAX], [0, 0, i16::MIN, 0]], 5122);
         gltf.json["accessors"][rotation]["normalized"] = true.into();
         let instancing = json!({ "attributes": { "TRANSLATION": translation, "ROTATION": rotation } });
-        gltf.json["nodes"][0] = json!({ "mesh": 0, "scale": [2, 2, 2], "extensions": { "EXT_mesh_gpu_instancing": instancing } });
+        gltf.json["nodes"][0] =
+            json!({ "mesh": 0, "scale": [2, 2, 2], "extensions": { "EXT_mesh_gpu_instancing": instancing } });
     })
 }
 
@@ -141,7 +153,8 @@ fn strips_and_fans_keep_their_winding() {
         let indices = gltf.accessor(&[[1_u16], [2], [0], [3]], 5123);
         *gltf.primitive() = json!({ "attributes": { "POSITION": 0 }, "indices": indices, "mode": 5 });
     });
-    let fan = Gltf::square().with(|gltf| *gltf.primitive() = json!({ "attributes": { "POSITION": 0 }, "mode": 6 }));
+    let fan =
+        Gltf::square().with(|gltf| *gltf.primitive() = json!({ "attributes": { "POSITION": 0 }, "mode": 6 }));
     assert_near(&strip.read(), &[[1, 2, 0], [2, 3, 0]].map(|triangle| triangle.map(|at| SQUARE[at])));
     assert_near(&fan.read(), &[[1, 2, 0], [2, 3, 0]].map(|triangle| triangle.map(|at| SQUARE[at])));
 }
@@ -170,17 +183,22 @@ fn primitives_that_share_vertices_take_only_their_own() {
     let positions: Vec<_> = (0..3000).map(|at| [at as f32, (at % 7) as f32, 0.0]).collect();
     let accessor = gltf.accessor(&positions, 5126);
     let triangles = (0..1000_u32).map(|at| [2000 + at, at, 1000 + at]);
-    let primitive = |triangle: [u32; 3]| {
-        json!({ "attributes": { "POSITION": accessor }, "indices": gltf.accessor(&triangle.map(|at| [at]), 5125) })
-    };
+    let primitive = |triangle: [u32; 3]| json!({ "attributes": { "POSITION": accessor }, "indices": gltf.accessor(&triangle.map(|at| [at]), 5125) });
     gltf.json["meshes"][0]["primitives"] = triangles.clone().map(primitive).collect();
     let model = gltf.read();
-    assert_near(&model, &Vec::from_iter(triangles.map(|it| it.map(|at| positions[at as usize].map(f64::from)))));
+    assert_near(
+        &model,
+        &Vec::from_iter(triangles.map(|it| it.map(|at| positions[at as usize].map(f64::from)))),
+    );
     assert_eq!(model.positions.len(), 3000);
 }
 
 pub fn meshopt_compressed() -> Gltf {
-    let positions = meshopt::encode_filter_exp(&SQUARE.map(|it| it.map(|part| part as f32)), 15, meshopt::EncodeExpMode::Separate);
+    let positions = meshopt::encode_filter_exp(
+        &SQUARE.map(|it| it.map(|part| part as f32)),
+        15,
+        meshopt::EncodeExpMode::Separate,
+    );
     let streams = [
         (meshopt::encode_vertex_buffer(&positions), "ATTRIBUTES", "EXPONENTIAL", 4, 12),
         (meshopt::encode_index_buffer(&[0, 1, 2, 0, 2, 3], 4), "TRIANGLES", "NONE", 6, 2),
@@ -194,7 +212,8 @@ pub fn meshopt_compressed() -> Gltf {
             "buffer": 0, "byteOffset": gltf.buffer.len(), "byteLength": bytes.len(),
             "byteStride": stride, "count": count, "mode": mode, "filter": filter,
         });
-        gltf.json["bufferViews"][view] = json!({ "buffer": 1, "extensions": { "EXT_meshopt_compression": packed } });
+        gltf.json["bufferViews"][view] =
+            json!({ "buffer": 1, "extensions": { "EXT_meshopt_compression": packed } });
         gltf.buffer.extend(bytes);
     }
     gltf
@@ -231,7 +250,8 @@ fn compressed_meshes_are_read() {
 pub fn textured() -> Gltf {
     Gltf::square().with(|gltf| {
         let (uvs, image) = (gltf.accessor(&[[0_u8, 0], [1, 0], [1, 1], [0, 1]], 5121), gltf.view(&png()));
-        let transform = json!({ "offset": [0.5, 0.0], "rotation": FRAC_PI_2, "scale": [2, 3], "texCoord": 1 });
+        let transform =
+            json!({ "offset": [0.5, 0.0], "rotation": FRAC_PI_2, "scale": [2, 3], "texCoord": 1 });
         let texture = json!({ "index": 0, "extensions": { "KHR_texture_transform": transform } });
         let surface = json!({ "baseColorFactor": [0.5, 1, 1, 1], "baseColorTexture": texture });
         gltf.json["materials"] = json!([{ "pbrMetallicRoughness": surface }]);
@@ -281,12 +301,31 @@ fn bad_files_are_refused_before_memory_is_taken() {
         (Gltf::square(), "/accessors/1", endless.clone(), "triangles; the limit is"),
         (Gltf::square(), "", json!({ "extensionsRequired": ["ACME_voxels"] }), "ACME_voxels"),
         (Gltf::square(), "", json!({ "asset": { "version": "1.0" }, "meshes": {} }), "only glTF 2"),
-        (instanced().with(|it| it.json["accessors"][2] = endless.clone()), "/accessors/3", endless, "the limit is"),
-        (meshopt_compressed(), "/bufferViews/0/extensions/EXT_meshopt_compression/count", json!(1 << 30), "cannot hold"),
-        (meshopt_compressed(), "/bufferViews/0/extensions/EXT_meshopt_compression/byteLength", json!(9), "damaged"),
+        (
+            instanced().with(|it| it.json["accessors"][2] = endless.clone()),
+            "/accessors/3",
+            endless,
+            "the limit is",
+        ),
+        (
+            meshopt_compressed(),
+            "/bufferViews/0/extensions/EXT_meshopt_compression/count",
+            json!(1 << 30),
+            "cannot hold",
+        ),
+        (
+            meshopt_compressed(),
+            "/bufferViews/0/extensions/EXT_meshopt_compression/byteLength",
+            json!(9),
+            "damaged",
+        ),
         (draco_compressed(), "/bufferViews/2/byteLength", json!(40), "Draco data cannot be decoded"),
     ];
     for (gltf, place, value, cause) in cases {
-        folder.assert_refused("m.glb", gltf.with(|gltf| *gltf.json.pointer_mut(place).unwrap() = value).glb(), cause);
+        folder.assert_refused(
+            "m.glb",
+            gltf.with(|gltf| *gltf.json.pointer_mut(place).unwrap() = value).glb(),
+            cause,
+        );
     }
 }

@@ -52,7 +52,11 @@ type Corners = [[f64; 3]; 3];
 
 impl Model {
     fn corners(&self) -> Vec<Corners> {
-        self.mesh.triangles().iter().map(|triangle| triangle.map(|vertex| self.positions[vertex as usize])).collect()
+        self.mesh
+            .triangles()
+            .iter()
+            .map(|triangle| triangle.map(|vertex| self.positions[vertex as usize]))
+            .collect()
     }
 
     fn corner_uvs(&self, id: usize) -> [[f32; 2]; 3] {

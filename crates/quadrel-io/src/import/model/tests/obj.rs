@@ -11,7 +11,8 @@ const VERTICES: &str = "v 0 0 0\nv 2.0 0 0\nv 2 2.0 0\nv 0 2 0\n";
 #[test]
 fn a_file_reads_the_same_however_it_was_saved() {
     let clean = format!("{VERTICES}f 1 2 3 4\n");
-    let utf16 = |to_bytes: fn(u16) -> [u8; 2]| format!("\u{feff}{clean}").encode_utf16().flat_map(to_bytes).collect();
+    let utf16 =
+        |to_bytes: fn(u16) -> [u8; 2]| format!("\u{feff}{clean}").encode_utf16().flat_map(to_bytes).collect();
     let texts = [
         clean.clone(),
         clean.trim_end().into(),
@@ -33,7 +34,8 @@ fn a_file_reads_the_same_however_it_was_saved() {
         format!("{VERTICES}vt 0.5\nvn 0 0 \\\n1\ng a\\\nf 1/1/1 2//1 3/-1 4/0/-1\n"),
         format!("{VERTICES}f 1/5 2/6 3/7 4/8\n"),
     ];
-    let others = [utf16(u16::to_le_bytes), utf16(u16::to_be_bytes), [b"# Z\xfcrich\n", clean.as_bytes()].concat()];
+    let others =
+        [utf16(u16::to_le_bytes), utf16(u16::to_be_bytes), [b"# Z\xfcrich\n", clean.as_bytes()].concat()];
     let folder = Folder::new();
     for bytes in texts.map(String::into_bytes).into_iter().chain(others) {
         let model = folder.read("m.OBJ", &bytes);
@@ -47,7 +49,8 @@ fn numbers_are_rounded_as_the_standard_library_rounds_them() {
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..200_000 {
         let size = (random.f64() - 0.5) * 10_f64.powi(random.i32(-6..19));
-        let text = if random.u8(..8) == 0 { format!("{size:e}") } else { format!("{size:.*}", random.usize(..20)) };
+        let text =
+            if random.u8(..8) == 0 { format!("{size:e}") } else { format!("{size:.*}", random.usize(..20)) };
         let line = format!("{text}{}", [" 1234567 89012345678", "\n", ""][random.usize(..3)]);
         let read = Scanner::new(line.as_bytes()).number();
         assert_eq!(read.map(f64::to_bits), Some(text.parse::<f64>().unwrap().to_bits()), "{text}");
@@ -61,12 +64,14 @@ fn concave_faces_are_covered_exactly_and_keep_their_ids() {
     for _ in 0..300 {
         let corners = random.usize(4..40);
         let turn = DQuat::from_scaled_axis(DVec3::from([(); 3].map(|()| random.f64() * TAU)));
-        let corner = |at| DQuat::from_rotation_z(TAU * at as f64 / corners as f64) * DVec3::X * (0.1 + random.f64());
+        let corner =
+            |at| DQuat::from_rotation_z(TAU * at as f64 / corners as f64) * DVec3::X * (0.1 + random.f64());
         let star: Vec<_> = (0..corners).map(corner).collect();
         for point in star.iter().map(|&point| turn * point + 5e6) {
             writeln!(text, "v {} {} {}", point.x, point.y, point.z).unwrap();
         }
-        writeln!(text, "f{}", (1..=corners).rev().map(|back| format!(" -{back}")).collect::<String>()).unwrap();
+        writeln!(text, "f{}", (1..=corners).rev().map(|back| format!(" -{back}")).collect::<String>())
+            .unwrap();
         let area: f64 = (0..corners).map(|at| star[at].cross(star[(at + 1) % corners]).z).sum();
         faces.push((corners - 2, turn * DVec3::Z, area));
     }
@@ -116,7 +121,11 @@ fn materials_and_textures_are_found_as_other_machines_name_them() {
     let folder = Folder::new();
     let library = "newmtl Red Paint\r\nKd 1 0.5 0\r\nnewmtl a\nKd 0 0 0\nmap_Kd -bm 1 -s 2 1 -o 0 0.25 0 Maps\\MY WALL.PNG\n\
         newmtl b\nmap_Kd C:\\Users\\someone\\floor.png\n";
-    let files = [folder.write("maps/my wall.png", png()), folder.write("my lib.mtl", library), folder.write("textures/floor.png", png())];
+    let files = [
+        folder.write("maps/my wall.png", png()),
+        folder.write("my lib.mtl", library),
+        folder.write("textures/floor.png", png()),
+    ];
     let faces = "f 1 2 3\nusemtl Red Paint\nf 1 2 3\nusemtl a\nf 1/1 2/2 3/2\nusemtl b\nf 1/2 3/1 4/1\n";
     let model = folder.read("m.obj", format!("mtllib my lib.mtl\n{VERTICES}vt 0 0\nvt 0.5 0.5\n{faces}"));
     assert_eq!((&model.notes[..], &model.files[..]), (&[][..], &files[..]));
@@ -145,18 +154,24 @@ fn a_texture_that_cannot_be_read_is_a_note() {
     ];
     for (name, note) in cases {
         folder.write("m.mtl", format!("newmtl a\nKd 1 0 0\nmap_Kd {name}\n"));
-        let model = folder.read("m.obj", format!("mtllib m.mtl\n{VERTICES}vt 0 0\nusemtl a\nf 1/1 2/1 3/1\n"));
+        let model =
+            folder.read("m.obj", format!("mtllib m.mtl\n{VERTICES}vt 0 0\nusemtl a\nf 1/1 2/1 3/1\n"));
         model.assert_noted(note);
         assert_eq!(model.paint.materials, [Material { colour: [1.0, 0.0, 0.0], texture: None }]);
     }
-    folder.read("m.obj", format!("mtllib gone.mtl\n{VERTICES}f 1 2 3\n")).assert_noted("\"gone.mtl\" is missing");
+    folder
+        .read("m.obj", format!("mtllib gone.mtl\n{VERTICES}f 1 2 3\n"))
+        .assert_noted("\"gone.mtl\" is missing");
 }
 
 #[test]
 fn what_is_left_out_is_named() {
-    let model = Folder::new().read("m.obj", format!("My model\n{VERTICES}l 1 2\nf 1 2\nsurf 0 1\nf 1 2 3 4\n"));
+    let model =
+        Folder::new().read("m.obj", format!("My model\n{VERTICES}l 1 2\nf 1 2\nsurf 0 1\nf 1 2 3 4\n"));
     assert_eq!(model.corners(), HALVES);
-    for note in ["line 1: \"My\" is not", "line 6: lines and points", "line 7: faces with fewer", "line 8: free-form"] {
+    for note in
+        ["line 1: \"My\" is not", "line 6: lines and points", "line 7: faces with fewer", "line 8: free-form"]
+    {
         model.assert_noted(note);
     }
 }

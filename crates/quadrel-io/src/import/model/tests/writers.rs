@@ -19,7 +19,9 @@ fn round_trip(name: &str, mesh: &MeshExport) -> (Model, String) {
 /// A strip of vertices in degrees, with more of them than 16 bits count.
 fn strip_in_degrees() -> (Vec<[f64; 3]>, Vec<[u32; 3]>) {
     let mut random = fastrand::Rng::with_seed(4);
-    let vertex = |at: u32| [138.0 + f64::from(at / 2) / 36e3, 35.0 + f64::from(at % 2) / 3.0, (random.f32() * 3e3).into()];
+    let vertex = |at: u32| {
+        [138.0 + f64::from(at / 2) / 36e3, 35.0 + f64::from(at % 2) / 3.0, (random.f32() * 3e3).into()]
+    };
     ((0..70_000).map(vertex).collect(), (2..70_000).map(|at| [at - 2, at - 1, at]).collect())
 }
 
@@ -27,7 +29,8 @@ fn strip_in_degrees() -> (Vec<[f64; 3]>, Vec<[u32; 3]>) {
 fn obj_and_ply_keep_doubles_exactly_on_any_number_of_threads() {
     let (positions, triangles) = strip_in_degrees();
     for (name, threads) in [("m.obj", 1), ("m.obj", 3), ("m.ply", 1), ("m.ply", 3)] {
-        let (model, notes) = on_threads(threads, || round_trip(name, &MeshExport::new(&positions, &triangles, Axis::Z)));
+        let (model, notes) =
+            on_threads(threads, || round_trip(name, &MeshExport::new(&positions, &triangles, Axis::Z)));
         assert!(model.positions == positions && model.mesh.triangles() == triangles && notes.is_empty());
     }
 }
@@ -37,11 +40,16 @@ fn glb_is_y_up_in_metres() {
     let (positions, triangles) = strip_in_degrees();
     let metres_per_unit = DVec3::new(91e3, 111e3, 0.3048);
     for up in Axis::ALL {
-        let (model, _) = round_trip("m.glb", &MeshExport { metres_per_unit, ..MeshExport::new(&positions, &triangles, up) });
+        let (model, _) = round_trip(
+            "m.glb",
+            &MeshExport { metres_per_unit, ..MeshExport::new(&positions, &triangles, up) },
+        );
         assert_eq!(model.mesh.triangles(), triangles);
         for (&read, &written) in model.positions.iter().zip(&positions) {
             let DVec3 { x, y, z } = DVec3::from(written) * metres_per_unit;
-            assert!(DVec3::from(read).distance([[-y, x, z], [x, y, z], [x, z, -y]][up.index()].into()) < 0.005);
+            assert!(
+                DVec3::from(read).distance([[-y, x, z], [x, y, z], [x, z, -y]][up.index()].into()) < 0.005
+            );
         }
     }
 }
@@ -56,11 +64,14 @@ fn stl_is_moved_only_where_float32_would_lose_precision() {
     let (model, notes) = round_trip("m.stl", &MeshExport::new(&with_stray, &TRIANGLES, Axis::Z));
     assert!(notes.contains("add 500001, 5000001, 0 to undo"), "{notes}");
     for (&read, written) in model.positions.iter().zip(far) {
-        assert!((DVec3::from(read) + DVec3::new(500_001.0, 5_000_001.0, 0.0)).distance(written.into()) < 1e-6);
+        assert!(
+            (DVec3::from(read) + DVec3::new(500_001.0, 5_000_001.0, 0.0)).distance(written.into()) < 1e-6
+        );
     }
 
     let metres_per_unit = DVec3::new(100.0, 200.0, 0.5);
-    let (model, notes) = round_trip("m.stl", &MeshExport { metres_per_unit, ..MeshExport::new(&SQUARE, &TRIANGLES, Axis::Z) });
+    let (model, notes) =
+        round_trip("m.stl", &MeshExport { metres_per_unit, ..MeshExport::new(&SQUARE, &TRIANGLES, Axis::Z) });
     assert_eq!(model.positions[2], [400.0, 800.0, 0.0]);
     assert!(notes.contains("multiplied by 200, 400, 1"), "{notes}");
 }
@@ -68,16 +79,28 @@ fn stl_is_moved_only_where_float32_would_lose_precision() {
 #[test]
 fn paint_survives_each_format_that_can_hold_it() {
     let paint = square_paint();
-    let mesh = MeshExport { normals: &NORMALS, paint: Some(&paint), ..MeshExport::new(&SQUARE, &TRIANGLES, Axis::Y) };
+    let mesh = MeshExport {
+        normals: &NORMALS,
+        paint: Some(&paint),
+        ..MeshExport::new(&SQUARE, &TRIANGLES, Axis::Y)
+    };
     for name in ["m.glb", "m.obj", "m.ply", "-my #1\nmodel.obj"] {
         let (model, _) = round_trip(name, &mesh);
         assert_eq!((model.corners(), &model.notes), (HALVES.into(), &vec![]), "{name}");
         assert_eq!(model.corner_uvs(0), paint.vertex_uvs[..3], "{name}");
         for (id, material) in paint.materials.iter().enumerate() {
-            let colours = |paint: &Paint, triangle: [u32; 3]| triangle.map(|at| paint.vertex_colours[at as usize]);
-            assert_eq!(colours(&model.paint, model.mesh.triangles()[id]), colours(&paint, TRIANGLES[id]), "{name}");
+            let colours =
+                |paint: &Paint, triangle: [u32; 3]| triangle.map(|at| paint.vertex_colours[at as usize]);
+            assert_eq!(
+                colours(&model.paint, model.mesh.triangles()[id]),
+                colours(&paint, TRIANGLES[id]),
+                "{name}"
+            );
             assert_eq!(model.material(id).texture, material.texture, "{name}");
-            assert!(model.material(id).colour.iter().zip(material.colour).all(|(a, b)| (a - b).abs() < 0.004), "{name}");
+            assert!(
+                model.material(id).colour.iter().zip(material.colour).all(|(a, b)| (a - b).abs() < 0.004),
+                "{name}"
+            );
         }
     }
     assert!(round_trip("m.stl", &mesh).1.contains("no colours"));
@@ -109,13 +132,22 @@ fn a_refused_export_leaves_every_file_as_it_was() {
 /// With every kind of attribute, under a node matrix.
 fn full_glb(transform: DAffine3) -> Vec<u8> {
     let (mut bytes, positions) = (Vec::new(), SQUARE.map(|corner| corner.map(|part| part as f32)));
-    let glb = Glb { positions: &positions, triangles: &TRIANGLES, normals: &NORMALS, paint: Some(&square_paint()), transform };
+    let glb = Glb {
+        positions: &positions,
+        triangles: &TRIANGLES,
+        normals: &NORMALS,
+        paint: Some(&square_paint()),
+        transform,
+    };
     glb.write(&mut bytes).unwrap();
     bytes
 }
 
 fn on_the_globe() -> DAffine3 {
-    DAffine3::from_rotation_translation(DQuat::from_rotation_y(0.7), DVec3::new(4_331_297.123, 4_633_133.456, -567_555.789))
+    DAffine3::from_rotation_translation(
+        DQuat::from_rotation_y(0.7),
+        DVec3::new(4_331_297.123, 4_633_133.456, -567_555.789),
+    )
 }
 
 #[test]
