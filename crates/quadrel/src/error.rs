@@ -21,6 +21,9 @@ pub enum Error {
         /// The vertex, counted from zero.
         vertex: usize,
     },
+    /// The handle of an item that is no longer in its dynamic tree.
+    #[error("the handle is stale: its item has been removed")]
+    StaleHandle,
     /// An argument or option that has no meaning; the text says which and why.
     #[error("{0}")]
     Invalid(String),
