@@ -6,6 +6,7 @@ mod info;
 mod input;
 mod memory;
 mod progress;
+mod query;
 mod verify;
 
 use std::fmt::{self, Display};
@@ -38,6 +39,8 @@ enum Command {
     Build(build::Args),
     /// Check all of a .qdl file, and compare it with its source
     Verify(verify::Args),
+    /// Answer a table of heights, rays, sight lines, rectangles or nearest points
+    Query(query::Args),
 }
 
 fn run(arguments: Arguments) -> anyhow::Result<()> {
@@ -47,6 +50,7 @@ fn run(arguments: Arguments) -> anyhow::Result<()> {
         Command::Info(args) => info::run(args, memory),
         Command::Build(args) => build::run(args, memory),
         Command::Verify(args) => verify::run(args, memory),
+        Command::Query(args) => query::run(args, memory),
     }
 }
 
