@@ -1,12 +1,17 @@
 //! The `quadrel` command.
 
 mod build;
+#[allow(dead_code, reason = "export is not here yet")]
+mod camera;
 mod info;
 #[allow(dead_code, reason = "not every command is here yet")]
 mod input;
+mod look;
 mod memory;
 mod progress;
 mod query;
+mod render;
+mod stage;
 mod verify;
 
 use std::fmt::{self, Display};
@@ -41,6 +46,8 @@ enum Command {
     Verify(verify::Args),
     /// Answer a table of heights, rays, sight lines, rectangles or nearest points
     Query(query::Args),
+    /// Draw a picture
+    Render(render::Args),
 }
 
 fn run(arguments: Arguments) -> anyhow::Result<()> {
@@ -51,6 +58,7 @@ fn run(arguments: Arguments) -> anyhow::Result<()> {
         Command::Build(args) => build::run(args, memory),
         Command::Verify(args) => verify::run(args, memory),
         Command::Query(args) => query::run(args, memory),
+        Command::Render(args) => render::run(args, memory),
     }
 }
 

@@ -7,7 +7,7 @@ mod relief;
 mod tests;
 
 use fearless_simd::{Level, dispatch};
-use glam::DVec2;
+use glam::{DVec2, DVec3};
 use rayon::prelude::*;
 
 use self::drainage::Range;
@@ -39,6 +39,10 @@ pub struct Landscape {
 impl Landscape {
     /// The distance between samples.
     pub const CELL_SIZE_M: f64 = 10.0;
+
+    /// An eye and a target that show the [default](Self::default) landscape well.
+    pub const DEFAULT_VIEW: [DVec3; 2] =
+        [DVec3::new(9000.0, 1500.0, 2300.0), DVec3::new(12000.0, 9000.0, 600.0)];
 
     /// A landscape without holes, in metres, with its south-west sample at zero.
     pub fn new(columns: u32, rows: u32, seed: u64) -> Result<Self> {

@@ -1,0 +1,94 @@
+//! The camera options of `render`, `view` and `export`.
+
+use anyhow::{Result, ensure};
+use quadrel::glam::DVec3;
+use quadrel::picture::{Survey, overview};
+use quadrel::{Axis, Camera, Lens, Terrain};
+
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Camera")]
+pub struct CameraArgs {
+    /// Where the camera is, in the input's coordinates [default: a view of the whole input]
+    #[arg(long, value_name = "X,Y,Z", value_parser = numbers::<3>, allow_hyphen_values = true)]
+    pub eye: Option<[f64; 3]>,
+    /// What it looks at [default: the middle of the input]
+    #[arg(long, value_name = "X,Y,Z", value_parser = numbers::<3>, allow_hyphen_values = true)]
+    pub target: Option<[f64; 3]>,
+    /// The vertical field of view
+    #[arg(long, value_name = "DEGREES", default_value_t = 60.0, allow_negative_numbers = true)]
+    pub fov: f64,
+    /// The picture's columns and rows
+    #[arg(long, value_name = "WxH", default_value = "1280x720", value_parser = size)]
+    pub size: [u32; 2],
+    /// Show nothing farther than this from the eye; in metres for a heightmap in degrees [default: no limit]
+    #[arg(long, value_name = "D", allow_negative_numbers = true)]
+    pub far: Option<f64>,
+    /// How far above or below its surface a terrain may be drawn, in pixels; 0 draws it exactly
+    #[arg(long, value_name = "PIXELS", default_value_t = 1.0, allow_negative_numbers = true)]
+    pub pixel_error: f64,
+}
+
+impl CameraArgs {
+    /// Whether the user placed the camera.
+    pub fn is_given(&self) -> bool {
+        self.eye.or(self.target).is_some()
+    }
+
+    /// Refuses what no scene can mend, so that a mistake shows before a large input is read.
+    pub fn check(&self) -> Result<()> {
+        let error = self.pixel_error;
+        ensure!(
+            error.is_finite() && error >= 0.0,
+            "--pixel-error must be finite and not negative, not {error}"
+        );
+        let [eye, target] = self.eye.zip(self.target).map_or([[0.0; 3], [1.0; 3]], Into::into);
+        self.at(eye.into(), target.into(), Axis::Z).map(drop)
+    }
+
+    /// The camera in a terrain's scene space.
+    pub fn for_terrain(&self, terrain: &Terrain) -> Result<Camera> {
+        self.camera(terrain.frame().scene_scale(), Axis::Z, || {
+            let survey = Survey::of_terrain(terrain)?;
+            Ok(overview(survey.outline().iter().copied(), Axis::Z, self.fov, self.size))
+        })
+    }
+
+    /// The camera in a scene whose points are the user's times `scale`. What the user left out comes
+    /// from the eye and target that `usual` gives in that scene.
+    pub fn camera(
+        &self,
+        scale: DVec3,
+        up: Axis,
+        usual: impl FnOnce() -> Result<[DVec3; 2]>,
+    ) -> Result<Camera> {
+        self.check()?;
+        let [eye, target] =
+            match [self.eye, self.target].map(|given| given.map(|point| DVec3::from(point) * scale)) {
+                [Some(eye), Some(target)] => [eye, target],
+                [Some(eye), None] => [eye, usual()?[1]],
+                [None, Some(target)] => usual().map(|[eye, middle]| [eye - middle + target, target])?,
+                [None, None] => usual()?,
+            };
+        self.at(eye, target, up)
+    }
+
+    fn at(&self, eye: DVec3, target: DVec3, up: Axis) -> Result<Camera> {
+        let camera = Camera::new(eye, target, up, Lens::Perspective { fov_degrees: self.fov }, self.size)?;
+        Ok(camera.with_far(self.far.unwrap_or(f64::INFINITY))?)
+    }
+}
+
+/// Reads numbers separated by commas.
+pub fn numbers<const N: usize>(text: &str) -> Result<[f64; N], String> {
+    let numbers: Option<Vec<f64>> = text.split(',').map(|number| number.trim().parse().ok()).collect();
+    numbers
+        .and_then(|numbers| numbers.try_into().ok())
+        .ok_or_else(|| format!("give {N} numbers separated by commas"))
+}
+
+fn size(text: &str) -> Result<[u32; 2], &'static str> {
+    let sides = text
+        .split_once(['x', 'X'])
+        .and_then(|(columns, rows)| Some([columns.parse().ok()?, rows.parse().ok()?]));
+    sides.ok_or("give columns and rows, such as 1920x1080")
+}

@@ -1,0 +1,70 @@
+//! The options of `render` and `view` that change how a scene is shown.
+
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use quadrel::picture::{Colouring, Look, Overlay};
+
+use crate::camera::numbers;
+
+/// A choice's name on the command line, its value and its help.
+pub type Choice<T> = (&'static str, T, &'static str);
+
+pub const OVERLAYS: &[Choice<Overlay>] = &[
+    ("quads", Overlay::Quads, "The borders of the quadtree's squares, coloured by depth"),
+    ("lod", Overlay::Lod, "The squares tinted by depth: on a terrain, the level of detail"),
+    ("wireframe", Overlay::Wireframe, "The edges of the triangles"),
+];
+
+pub const COLOURINGS: &[Choice<Colouring>] = &[
+    (
+        "auto",
+        Colouring::Auto,
+        "The input's own colours or imagery; else clay for buildings and natural for land",
+    ),
+    ("natural", Colouring::Natural, "Sea, grass, rock and snow"),
+    ("clay", Colouring::Clay, "Pale walls, with floors and roofs tinted by height"),
+    ("height", Colouring::Height, "Blue for the lowest ground to white for the highest"),
+    ("slope", Colouring::Slope, "Pale for level ground to red for 60 degrees"),
+    ("grey", Colouring::Grey, "Only the shading"),
+];
+
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Look")]
+pub struct LookArgs {
+    /// Draw the quadtree or the triangles over the surface
+    #[arg(long, value_name = "KIND", value_parser = one_of(OVERLAYS))]
+    overlay: Option<Overlay>,
+    /// Where surfaces get their colour
+    #[arg(long, alias = "coloring", value_name = "KIND", default_value = "auto", value_parser = one_of(COLOURINGS))]
+    colouring: Colouring,
+    /// The sun's bearing from north and its angle above the horizon, in degrees [default: from the west]
+    #[arg(long, value_name = "AZIMUTH,ELEVATION", value_parser = numbers::<2>, allow_hyphen_values = true)]
+    sun: Option<[f64; 2]>,
+    /// Cast no shadows
+    #[arg(long)]
+    no_shadows: bool,
+    /// Multiply the haze; 0 gives clear air
+    #[arg(long, value_name = "FACTOR", default_value_t = 1.0, allow_negative_numbers = true)]
+    haze: f64,
+    /// Multiply all heights, those of the eye and the target too
+    #[arg(long, value_name = "FACTOR", default_value_t = 1.0, allow_negative_numbers = true)]
+    exaggeration: f64,
+}
+
+impl LookArgs {
+    pub fn look(&self) -> quadrel::Result<Look> {
+        let Self { overlay, colouring, haze, exaggeration, .. } = *self;
+        let mut look =
+            Look { overlay, colouring, haze, exaggeration, shadows: !self.no_shadows, ..Look::default() };
+        if let Some(sun) = self.sun {
+            [look.sun_azimuth_degrees, look.sun_elevation_degrees] = sun;
+        }
+        look.validate().map(|()| look)
+    }
+}
+
+fn one_of<T: Copy + Send + Sync + 'static>(
+    choices: &'static [Choice<T>],
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(choices.iter().map(|(name, _, help)| PossibleValue::new(name).help(help)))
+        .map(|given| choices.iter().find(|choice| choice.0 == given).expect("clap checked the name").1)
+}

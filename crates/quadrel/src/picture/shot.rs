@@ -1,0 +1,143 @@
+//! A camera and a look, made ready for one scene.
+
+use glam::{DMat4, DVec2, DVec3};
+
+use super::{Light, Look, Picture, Survey};
+use crate::error::require;
+use crate::geometry::{ClipDepth, Frustum};
+use crate::mesh::DrawList;
+use crate::terrain::detail::SelectOptions;
+use crate::{Aabb, Camera, Lens, MeshTree, Result, Sphere, View};
+
+/// Each sun camera covers this many times the distance of the one before.
+const SUN_STEP: f64 = 4.5;
+/// The size that sun cameras claim. It is small so that they ask for little detail of their own.
+const SUN_PIXELS: u32 = 128;
+
+/// One picture of one scene, for either back end. It is cheap enough to make for each frame.
+///
+/// Its cameras stand in the *stretched* scene, whose points are multiplied by [`Look::stretch`].
+#[derive(Clone, Debug)]
+pub struct Shot {
+    cameras: Vec<Camera>,
+    look: Look,
+    light: Light,
+    shore: f64,
+}
+
+impl Shot {
+    /// The most sun cameras that a shot has.
+    pub const MAX_SUN_CAMERAS: usize = 3;
+
+    /// Checks the look and the picture's size.
+    pub fn new(camera: Camera, look: Look, survey: &Survey) -> Result<Self> {
+        look.validate()?;
+        let [columns, rows] = camera.size();
+        require!(
+            columns.max(rows) <= Picture::MAX_SIDE,
+            "a picture can have {} pixels a side, not {columns} x {rows}",
+            Picture::MAX_SIDE
+        );
+        let bounds = look.stretched(survey.bounds, survey.up);
+        require!(bounds.distance(camera.eye()) < 1e15, "the camera's eye is over 1e15 units from the scene");
+        let (light, shore) = Light::new(&camera, &look, survey);
+        let mut cameras = vec![camera];
+        if look.shadows {
+            cameras.extend(sun_cameras(&camera, &bounds, &light));
+        }
+        Ok(Self { cameras, look, light, shore })
+    }
+
+    /// The camera that the picture is seen from.
+    pub fn camera(&self) -> &Camera {
+        &self.cameras[0]
+    }
+
+    /// That camera, then those that a GPU draws shadow maps with, finest first. Cull or select for
+    /// each of them.
+    pub fn cameras(&self) -> &[Camera] {
+        &self.cameras
+    }
+
+    /// Culls a mesh for each of the [`cameras`](Self::cameras).
+    pub fn cull(&self, tree: &MeshTree, lists: &mut Vec<DrawList>) {
+        lists.resize_with(self.cameras.len(), DrawList::new);
+        for (camera, list) in self.cameras.iter().zip(lists) {
+            tree.cull(&self.view(camera), list);
+        }
+    }
+
+    /// The options with which to select a terrain's detail for the [`cameras`](Self::cameras).
+    pub fn select_options(&self, options: SelectOptions) -> SelectOptions {
+        SelectOptions { exaggeration: self.look.exaggeration, shaded_cameras: 1, ..options }
+    }
+
+    /// What a camera in the stretched scene sees of the true one.
+    pub fn view(&self, camera: &Camera) -> View {
+        let (stretch, eye) = (self.stretch(), camera.eye() / self.stretch());
+        let matrix = camera.relative_view_projection() * DMat4::from_scale(stretch);
+        let frustum =
+            Frustum::from_view_projection(matrix, ClipDepth::ZeroToOne).unwrap_or(Frustum::EVERYTHING);
+        let radius = camera.far() / stretch.min_element();
+        View {
+            reach: radius.is_finite().then_some(Sphere { centre: eye, radius }),
+            ..frustum.translated(eye).into()
+        }
+    }
+
+    /// How the scene is shown.
+    pub fn look(&self) -> &Look {
+        &self.look
+    }
+
+    /// What the exaggeration multiplies a point by.
+    pub fn stretch(&self) -> DVec3 {
+        self.look.stretch(self.camera().up())
+    }
+
+    /// The numbers that shading uses.
+    pub fn light(&self) -> &Light {
+        &self.light
+    }
+
+    /// The height, without exaggeration, that shading measures heights from.
+    pub fn shore(&self) -> f64 {
+        self.shore
+    }
+}
+
+/// Views from the sun of ever larger balls in front of the camera.
+fn sun_cameras(camera: &Camera, bounds: &Aabb, light: &Light) -> Vec<Camera> {
+    let (eye, sun) = (camera.eye(), light.sun());
+    let whole = Sphere { centre: bounds.centre(), radius: bounds.size().length() / 2.0 };
+    let farthest = (eye.distance(whole.centre) + whole.radius).min(camera.far()).min(light.visibility());
+    // Coarse steps keep the size of a texel the same while the camera moves.
+    let farthest = 1.25_f64.powf(farthest.log(1.25).ceil());
+    let mut cameras = Vec::new();
+    for step in (0..Shot::MAX_SUN_CAMERAS as i32).rev() {
+        let distance = farthest / SUN_STEP.powi(step);
+        if step > 0 && distance < 1.5 * bounds.distance(eye) {
+            continue;
+        }
+        let ahead = Sphere { centre: eye + camera.axes()[2] * (0.55 * distance), radius: 0.75 * distance };
+        let ball = if ahead.radius < whole.radius { ahead } else { whole };
+        // A scene too small or too far for a camera to be made has no shadows.
+        cameras.extend(sun_camera(camera, sun, &ball, bounds).ok());
+        if ball == whole {
+            break;
+        }
+    }
+    cameras
+}
+
+fn sun_camera(camera: &Camera, sun: DVec3, ball: &Sphere, bounds: &Aabb) -> Result<Camera> {
+    let reach = 1.01 * sun.abs().dot(bounds.size()) / 2.0 + 0.01 * ball.radius;
+    let lens = Lens::Orthographic { height: 2.04 * ball.radius, depth: 2.0 * reach };
+    let at = |eye: DVec3| Camera::new(eye, eye - sun * reach, camera.up(), lens, [SUN_PIXELS; 2]);
+    let level = at(bounds.centre() + sun * reach)?;
+    // Moving by whole texels of any shadow map keeps the edges of shadows from crawling.
+    let ([right, top, _], step) = (level.axes(), level.pixel_size(0.0));
+    let offset = ball.centre - level.eye();
+    let offset = (DVec2::new(offset.dot(right), offset.dot(top)) / step).round() * step;
+    at(level.eye() + right * offset.x + top * offset.y)
+}

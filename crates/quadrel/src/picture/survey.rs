@@ -1,0 +1,166 @@
+//! A quick look at a scene, from which the default colours, haze and camera follow.
+
+use glam::{DVec2, DVec3};
+
+use crate::error::require;
+use crate::terrain::{TILE_CELLS, TileId};
+use crate::{Aabb, Axis, Mesh, Result, Terrain};
+
+/// The most triangles of a mesh that are looked at.
+const TRIANGLES: usize = 20_000;
+/// The most tiles of a terrain that are read, and the most nodes whose range is.
+const TILES: usize = 16;
+const NODES: usize = 256;
+
+/// What kind of scene there is. Making one takes milliseconds, whatever the scene's size.
+#[derive(Clone, Debug)]
+pub struct Survey {
+    pub(super) bounds: Aabb,
+    pub(super) up: Axis,
+    /// The lowest and highest ground, spikes left out.
+    pub(super) heights: [f64; 2],
+    /// A slope that a fifth of the ground exceeds.
+    pub(super) slope: f64,
+    /// Whether much of the surface is walls.
+    pub(super) built: bool,
+    /// Whether heights of zero and less are sea.
+    pub(super) sea: bool,
+    pub(super) unit_m: f64,
+    outline: Vec<DVec3>,
+}
+
+/// A point of the surface.
+struct Sample {
+    height: f64,
+    slope: f64,
+}
+
+impl Survey {
+    /// Looks at a mesh, whose unit is taken for the metre.
+    pub fn of_mesh(mesh: &Mesh, up: Axis) -> Self {
+        let count = mesh.triangles().len();
+        let (mut samples, mut area, mut wall_area) = (Vec::new(), 0.0, 0.0);
+        // An odd step does not keep meeting the same half of each square.
+        for triangle in (0..count).step_by((count / TRIANGLES) | 1).map(|id| mesh.triangle(id)) {
+            let (normal, weight) = (triangle.normal(), triangle.area());
+            let level = normal[up.index()].abs();
+            area += weight;
+            wall_area += if level < 0.1 { weight } else { 0.0 };
+            let slope = up.ground(normal).length() / level.max(1e-6);
+            samples.extend(triangle.0.map(|corner| Sample { height: corner[up.index()], slope }));
+        }
+        let (bounds, built) = (mesh.bounds(), wall_area > 0.03 * area);
+        Self { built, ..Self::of_samples(bounds, up, 1.0, false, &samples) }
+    }
+
+    /// Looks at a terrain, reading at most 16 of its tiles. Fails if it holds only holes.
+    pub fn of_terrain(terrain: &Terrain) -> Result<Self> {
+        require!(!terrain.bounds().is_empty(), "the terrain has no valid cell");
+        let frame = terrain.frame();
+        let mut nodes =
+            vec![Node { level: TileId::root_level(frame) + 1, column: 0, row: 0, range: [0.0; 2] }];
+        while nodes[0].level > 0 && 4 * nodes.len() <= NODES {
+            nodes = nodes.iter().map(|node| node.children(terrain)).collect::<Result<Vec<_>>>()?.concat();
+            require!(!nodes.is_empty(), "the terrain's height ranges disagree with each other");
+        }
+        let (mut samples, chosen) = (Vec::new(), nodes.len().min(TILES));
+        for k in 0..chosen {
+            nodes[(2 * k + 1) * nodes.len() / (2 * chosen)].sample(terrain, &mut samples)?;
+        }
+        let scale = frame.scene_scale().z;
+        // What the few tiles miss, such as a lone summit, the nodes' ranges show.
+        for (end, share) in [(0, 0.03), (1, 0.97)].into_iter().filter(|_| nodes.len() > TILES) {
+            let height = quantile(nodes.iter().map(|node| f64::from(node.range[end]) * scale), share);
+            samples.extend((0..samples.len() / 200).map(|_| Sample { height, slope: 0.0 }));
+        }
+        let on_earth = frame.placement().earth_radius_m.is_some();
+        let survey = Self::of_samples(terrain.bounds(), Axis::Z, frame.scene_unit_m(), on_earth, &samples);
+        Ok(Self { outline: nodes.iter().flat_map(|node| node.corners(terrain)).collect(), ..survey })
+    }
+
+    fn of_samples(bounds: Aabb, up: Axis, unit_m: f64, on_earth: bool, samples: &[Sample]) -> Self {
+        let heights = [0.002, 0.999].map(|share| quantile(samples.iter().map(|sample| sample.height), share));
+        // Elevation models give the sea either its depth or a height of exactly zero.
+        let at_zero = samples.iter().filter(|sample| sample.height == 0.0 && sample.slope == 0.0).count();
+        let deep = heights[0] * unit_m < if on_earth { -100.0 } else { -2000.0 };
+        let sea = deep || (on_earth && at_zero * 50 > samples.len() && at_zero < samples.len());
+        let slope = quantile(samples.iter().map(|sample| sample.slope).filter(|&slope| slope > 0.0), 0.8);
+        Self { bounds, up, heights, slope, built: false, sea, unit_m, outline: bounds.corners().into() }
+    }
+
+    /// The scene's bounds.
+    pub fn bounds(&self) -> Aabb {
+        self.bounds
+    }
+
+    /// The scene's up axis.
+    pub fn up(&self) -> Axis {
+        self.up
+    }
+
+    /// Points whose convex hull holds the scene.
+    pub fn outline(&self) -> &[DVec3] {
+        &self.outline
+    }
+}
+
+/// The value that a share of the others lie below; zero if there are none.
+fn quantile(values: impl Iterator<Item = f64>, share: f64) -> f64 {
+    let mut values: Vec<f64> = values.collect();
+    let rank = (values.len() as f64 * share) as usize;
+    if values.is_empty() { 0.0 } else { *values.select_nth_unstable_by(rank, f64::total_cmp).1 }
+}
+
+/// A square of `1 << level` tiles a side that holds ground.
+#[derive(Clone, Copy)]
+struct Node {
+    level: u32,
+    column: u32,
+    row: u32,
+    range: [f32; 2],
+}
+
+impl Node {
+    fn children(&self, terrain: &Terrain) -> Result<Vec<Self>> {
+        let ([columns, rows], level) = (TileId::counts(terrain.frame()), self.level - 1);
+        let mut children = Vec::new();
+        for (column, row) in (0..4).map(|k| (2 * self.column + k % 2, 2 * self.row + k / 2)) {
+            if column << level < columns && row << level < rows {
+                let range = terrain.node_range(level, column, row)?;
+                children.extend(range.map(|range| Self { level, column, row, range }));
+            }
+        }
+        Ok(children)
+    }
+
+    fn corners(&self, terrain: &Terrain) -> [DVec3; 8] {
+        let (frame, side) = (terrain.frame(), f64::from(TILE_CELLS << self.level));
+        let first = DVec2::new(self.column.into(), self.row.into()) * side;
+        let last = (first + side).min(DVec2::new(frame.columns().into(), frame.rows().into()) - 1.0);
+        let aabb = Aabb { min: first.extend(self.range[0].into()), max: last.extend(self.range[1].into()) };
+        aabb.corners().map(|corner| frame.grid_to_scene(corner))
+    }
+
+    /// Adds about a thousand samples from one tile under the node.
+    fn sample(&self, terrain: &Terrain, samples: &mut Vec<Sample>) -> Result<()> {
+        if self.level > 0 {
+            return self.children(terrain)?.last().map_or(Ok(()), |child| child.sample(terrain, samples));
+        }
+        let (frame, id) = (terrain.frame(), TileId { column: self.column, row: self.row });
+        let Some(tile) = terrain.tile(id)? else { return Ok(()) };
+        let (heights, window, scale) = (tile.heights(), id.window(frame), frame.scene_scale().z);
+        let cell = frame.cell_size_m() / frame.scene_unit_m();
+        let step = (frame.columns().max(frame.rows()) as usize / 32).clamp(1, 8);
+        for row in (0..window.rows as usize - 1).step_by(step) {
+            for column in (0..window.columns as usize - 1).step_by(step) {
+                let here = heights[row][column];
+                let rise = |row: usize, column: usize| f64::from(heights[row][column] - here);
+                let slope = DVec2::new(rise(row, column + 1), rise(row + 1, column)) * scale / cell;
+                if slope.is_finite() {
+                    samples.push(Sample { height: f64::from(here) * scale, slope: slope.length() });
+                }
+            }
+        }
+        Ok(())
+    }
+}
