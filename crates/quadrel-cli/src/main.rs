@@ -1,8 +1,8 @@
 //! The `quadrel` command.
 
 mod build;
-#[allow(dead_code, reason = "export is not here yet")]
 mod camera;
+mod export;
 mod info;
 #[allow(dead_code, reason = "not every command is here yet")]
 mod input;
@@ -48,6 +48,8 @@ enum Command {
     Query(query::Args),
     /// Draw a picture
     Render(render::Args),
+    /// Write a terrain as a mesh within a stated error, or a mesh in another format
+    Export(export::Args),
 }
 
 fn run(arguments: Arguments) -> anyhow::Result<()> {
@@ -59,6 +61,7 @@ fn run(arguments: Arguments) -> anyhow::Result<()> {
         Command::Verify(args) => verify::run(args, memory),
         Command::Query(args) => query::run(args, memory),
         Command::Render(args) => render::run(args, memory),
+        Command::Export(args) => export::run(args, memory),
     }
 }
 

@@ -1,0 +1,100 @@
+//! `quadrel export`.
+
+mod model;
+mod terrain;
+mod texture;
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use quadrel::Rect;
+use quadrel::glam::DVec2;
+use quadrel_io::export::{MeshExport, MeshFormat, write_mesh};
+use serde_json::json;
+
+use crate::camera::{CameraArgs, numbers};
+use crate::input::{Input, Scene};
+use crate::{Usage, note};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The mesh to write: .glb, .obj, .ply or .stl
+    #[arg(short, long, value_name = "OUTPUT")]
+    output: PathBuf,
+    /// How far above or below a terrain the mesh may lie, in the unit of its heights; 0 is exact
+    /// [default: the least that a million triangles allow]
+    #[arg(long, value_name = "E", allow_hyphen_values = true, conflicts_with_all = ["eye", "target"])]
+    max_error: Option<f64>,
+    /// Write the most exact mesh of a terrain that has at most N triangles
+    #[arg(long, value_name = "N", conflicts_with_all = ["max_error", "eye", "target"])]
+    max_triangles: Option<usize>,
+    /// Write only this rectangle of the ground, in the input's coordinates
+    #[arg(long, value_name = "MIN_X,MIN_Y,MAX_X,MAX_Y", allow_hyphen_values = true)]
+    #[arg(value_parser = parse_region, conflicts_with_all = ["eye", "target"])]
+    region: Option<Rect>,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    camera: CameraArgs,
+    #[command(flatten)]
+    input: Input,
+}
+
+fn parse_region(text: &str) -> Result<Rect, String> {
+    let [west, south, east, north] = numbers(text)?;
+    let region = Rect { min: DVec2::new(west, south), max: DVec2::new(east, north) };
+    let sound = region.size().is_finite() && region.size().min_element() > 0.0;
+    sound.then_some(region).ok_or("each minimum must be below its maximum".into())
+}
+
+pub fn run(args: Args, memory: u64) -> Result<()> {
+    args.input.require()?;
+    args.camera.check()?;
+    ensure!(
+        MeshFormat::of(&args.output).is_some(),
+        Usage(format!("{}: a mesh is written as .glb, .obj, .ply or .stl", args.output.display()))
+    );
+    if args.input.is_mesh() {
+        ensure!(
+            args.max_error.is_none() && args.max_triangles.is_none(),
+            Usage("--max-error and --max-triangles apply to terrain; a mesh keeps its triangles".into())
+        );
+    }
+    // A terrain leaves half of the memory to its mesh.
+    let input_memory = if args.input.is_mesh() { memory } else { memory / 2 };
+    match args.input.open(input_memory, &[&args.output])? {
+        Scene::Mesh(scene) => model::export(&args, scene),
+        Scene::Terrain(terrain) => terrain::export(&args, terrain, memory - input_memory),
+    }
+}
+
+impl Args {
+    /// Writes the output, which must be none of `inputs`, and says what it holds.
+    fn write(&self, mesh: &MeshExport, inputs: &[PathBuf], max_error: f64) -> Result<()> {
+        write_mesh(&self.output, mesh, inputs)?.iter().for_each(note);
+        let (triangles, vertices, mut out) = (mesh.triangles.len(), mesh.positions.len(), std::io::stdout());
+        if self.json {
+            writeln!(
+                out,
+                "{}",
+                json!({ "triangles": triangles, "vertices": vertices, "max_error": max_error })
+            )?;
+        } else {
+            let exactness = match max_error {
+                0.0 => "exact".into(),
+                _ => format!("within {} of the surface", rounded_up(max_error)),
+            };
+            writeln!(out, "{}: {triangles} triangles, {exactness}", self.output.display())?;
+        }
+        Ok(())
+    }
+}
+
+/// To three digits, and still a bound.
+fn rounded_up(error: f64) -> String {
+    let decimals = (2.0 - error.log10().floor()).clamp(0.0, 60.0);
+    let scale = 10_f64.powf(decimals);
+    format!("{:.*}", decimals as usize, (error * scale).ceil() / scale)
+}

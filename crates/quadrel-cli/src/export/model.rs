@@ -1,0 +1,71 @@
+//! A mesh in another format: all of it, or the triangles in a region or in view.
+
+use anyhow::{Result, ensure};
+use quadrel::glam::{DVec3, Vec3};
+use quadrel::mesh::{DrawList, Paint};
+use quadrel::picture::overview;
+use quadrel_io::export::MeshExport;
+
+use super::Args;
+use crate::input::MeshScene;
+
+pub fn export(args: &Args, mut scene: MeshScene) -> Result<()> {
+    if scene.positions.is_empty() {
+        let place = |&position: &[f32; 3]| (scene.mesh.origin() + Vec3::from(position).as_dvec3()).to_array();
+        scene.positions = scene.mesh.positions().iter().map(place).collect();
+    }
+    let write = |positions: &[[f64; 3]], triangles: &[[u32; 3]], paint: &Paint| {
+        args.write(
+            &MeshExport { paint: Some(paint), ..MeshExport::new(positions, triangles, scene.up) },
+            &scene.files,
+            0.0,
+        )
+    };
+    let Some(ids) = chosen(args, &scene)? else {
+        return write(&scene.positions, scene.mesh.triangles(), &scene.paint);
+    };
+    let (mut kept, mut numbers) = (Vec::new(), vec![None; scene.positions.len()]);
+    let mut renumber = |vertex: u32| {
+        *numbers[vertex as usize].get_or_insert_with(|| {
+            kept.push(vertex);
+            kept.len() as u32 - 1
+        })
+    };
+    let triangles: Vec<_> =
+        pick(scene.mesh.triangles(), &ids).into_iter().map(|corners| corners.map(&mut renumber)).collect();
+    let paint = Paint {
+        vertex_colours: pick(&scene.paint.vertex_colours, &kept),
+        vertex_uvs: pick(&scene.paint.vertex_uvs, &kept),
+        triangle_materials: pick(&scene.paint.triangle_materials, &ids),
+        materials: scene.paint.materials.clone(),
+    };
+    write(&pick(&scene.positions, &kept), &triangles, &paint)
+}
+
+/// The ids of the triangles to write, rising; `None` for all.
+fn chosen(args: &Args, scene: &MeshScene) -> Result<Option<Vec<u32>>> {
+    let mut ids = Vec::new();
+    if let Some(region) = &args.region {
+        scene.require_up()?;
+        scene.tree()?.triangles_in_rect(region, &mut ids);
+        ensure!(!ids.is_empty(), "no triangle touches the region");
+    } else if args.camera.is_given() {
+        let (tree, mut list) = (scene.tree()?, DrawList::new());
+        let points = scene.positions.iter().map(|&position| DVec3::from(position));
+        let usual = || Ok(overview(points, scene.up, args.camera.fov, args.camera.size));
+        tree.cull(&args.camera.camera(DVec3::ONE, scene.up, usual)?.view(), &mut list);
+        ids.extend(
+            list.ranges().iter().flat_map(|range| &tree.order()[range.start as usize..range.end as usize]),
+        );
+        ensure!(!ids.is_empty(), "the camera sees none of the mesh");
+    } else {
+        return Ok(None);
+    }
+    ids.sort_unstable();
+    Ok(Some(ids))
+}
+
+/// The entries at some positions; none of an empty list.
+fn pick<T: Copy>(list: &[T], positions: &[u32]) -> Vec<T> {
+    positions.iter().filter_map(|&at| list.get(at as usize).copied()).collect()
+}

@@ -1,0 +1,129 @@
+//! A terrain as one mesh.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use quadrel::glam::{DVec2, DVec3};
+use quadrel::memory::with_huge_pages;
+use quadrel::terrain::Window;
+use quadrel::terrain::detail::{
+    GridMesh, Mesher, MesherOptions, Outlines, SelectOptions, Selection, StreamOptions, Streamer,
+};
+use quadrel::{Axis, Frame, Rect, Terrain};
+use quadrel_io::export::MeshExport;
+use rayon::prelude::*;
+
+use super::Args;
+use super::texture::drape;
+use crate::note;
+use crate::progress::Progress;
+
+/// Any viewer or engine opens a mesh of this size at once.
+const DEFAULT_TRIANGLES: usize = 1_000_000;
+/// The share of the memory, as a divisor, that imagery may take while it is read, and again as a texture.
+const IMAGERY_SHARE: u64 = 4;
+/// A region's side that is this near to a sample, in cells, is taken to be on it.
+const SNAP_CELLS: f64 = 1e-6;
+
+pub fn export(args: &Args, terrain: Terrain, memory: u64) -> Result<()> {
+    let (frame, memory) = (terrain.frame().clone(), usize::try_from(memory).unwrap_or(usize::MAX));
+    let imagery = args.input.imagery(&frame, memory as u64 / IMAGERY_SHARE, &[&args.output])?;
+    let for_imagery = if imagery.is_some() { memory / IMAGERY_SHARE as usize } else { 0 };
+    let mesh = if args.camera.is_given() {
+        let options =
+            StreamOptions { memory_bytes: memory - 2 * for_imagery, imagery: imagery.clone(), wake: None };
+        as_drawn(args, terrain, options)?
+    } else {
+        watertight(args, terrain, memory - 2 * for_imagery)?
+    };
+    let paint = imagery.map(|imagery| drape(&*imagery, &frame, &mesh, for_imagery)).transpose()?;
+    let GridMesh { vertices, triangles, error } = mesh;
+    let mut positions = with_huge_pages(Vec::with_capacity(vertices.len()));
+    let in_file = |vertex: [f32; 3]| frame.grid_to_file(DVec3::from(vertex.map(f64::from))).to_array();
+    positions.par_extend(vertices.into_par_iter().map(in_file));
+    let metres_per_unit = frame.scene_scale() * frame.scene_unit_m();
+    let mesh = MeshExport {
+        metres_per_unit,
+        paint: paint.as_ref(),
+        ..MeshExport::new(&positions, &triangles, Axis::Z)
+    };
+    args.write(&mesh, &[&args.input.paths, args.input.imagery.as_slice()].concat(), error)
+}
+
+fn as_drawn(args: &Args, terrain: Terrain, options: StreamOptions) -> Result<GridMesh> {
+    let (camera, source_error) = (args.camera.for_terrain(&terrain)?, terrain.source_error());
+    let mut streamer = Streamer::new(Arc::new(terrain), options)?;
+    let options = SelectOptions { pixel_error: args.camera.pixel_error, ..Default::default() };
+    let mut selection = Selection::default();
+    streamer.finish(&[camera], &options, &mut selection)?;
+    if selection.pixel_error() > options.pixel_error {
+        note(format!(
+            "--memory allows an error of {:.2} pixels, not {}",
+            selection.pixel_error(),
+            options.pixel_error
+        ));
+    }
+    let mesh = selection.to_mesh();
+    ensure!(!mesh.triangles.is_empty(), "the camera sees none of the terrain");
+    Ok(GridMesh { error: mesh.error + source_error, ..mesh })
+}
+
+fn watertight(args: &Args, terrain: Terrain, memory_bytes: usize) -> Result<GridMesh> {
+    let window = args.region.map(|region| window_around(terrain.frame(), region)).transpose()?;
+    let survey = |outlines| {
+        let bar = Progress::new("measuring");
+        Mesher::new(
+            &terrain,
+            &MesherOptions { window, outlines, memory_bytes, progress: Some(&|done| bar.set(done)) },
+        )
+    };
+    let mesh = if let Some(max_error) = args.max_error {
+        Mesher::check_error(&terrain, max_error)?;
+        let mesher = survey(Outlines::Exact)?;
+        mesher.mesh(mesher.window(), max_error)?
+    } else {
+        if args.max_triangles.is_none() {
+            note(
+                "writing the most exact mesh of up to a million triangles (see --max-error and --max-triangles)",
+            );
+        }
+        let budget = args.max_triangles.unwrap_or(DEFAULT_TRIANGLES);
+        let exact = survey(Outlines::Exact)?.mesh_within(budget)?;
+        match exact {
+            Some(mesh) => mesh,
+            None => {
+                let loose = survey(Outlines::WithinError)?
+                    .mesh_within(budget)?
+                    .filter(|mesh| !mesh.triangles.is_empty());
+                let mesh =
+                    loose.with_context(|| format!("this terrain needs more than {budget} triangles"))?;
+                note(
+                    "the exact edges of the holes need more triangles, so they too are only right to within the error",
+                );
+                mesh
+            }
+        }
+    };
+    ensure!(!mesh.triangles.is_empty(), "the region holds no valid cell");
+    Ok(mesh)
+}
+
+/// The fewest samples whose cells cover the part of a region that lies on the grid.
+fn window_around(frame: &Frame, region: Rect) -> Result<Window> {
+    let last = DVec2::new(frame.columns().into(), frame.rows().into()) - 1.0;
+    let grid = Rect::around(region.corners().map(|corner| frame.file_to_grid(corner.extend(0.0)).truncate()));
+    let first = (grid.min + SNAP_CELLS).floor().max(DVec2::ZERO);
+    let size = (grid.max - SNAP_CELLS).ceil().min(last) - first + 1.0;
+    let corners = Rect::new(DVec2::ZERO, last).corners();
+    let Rect { min, max } =
+        Rect::around(corners.map(|corner| frame.grid_to_file(corner.extend(0.0)).truncate()));
+    ensure!(
+        size.min_element() >= 2.0,
+        "the region lies outside the terrain, which covers {},{},{},{}",
+        min.x,
+        min.y,
+        max.x,
+        max.y
+    );
+    Ok(Window { column: first.x as u32, row: first.y as u32, columns: size.x as u32, rows: size.y as u32 })
+}
