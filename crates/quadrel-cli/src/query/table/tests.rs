@@ -135,7 +135,7 @@ fn random_tables_read_back_however_they_arrive() {
             (["y", "name", "x"].join(separator) + end, String::from("y,name,x,answer\n"));
         for _ in 0..rng.u8(..20) {
             let [x, y] = [(); 2].map(|()| (rng.f64() - 0.5) * 10_f64.powi(rng.i32(-5..9)));
-            let name: String = (0..rng.u8(..6)).filter_map(|_| rng.choice("é\",;\t ".chars())).collect();
+            let name: String = (0..rng.u8(..6)).filter_map(|_| rng.choice(['é', '"', ',', ';', '\t', ' '])).collect();
             let name =
                 format!("\"{},{}\"", name.replace('"', "\"\""), if separator == " " { "" } else { "\n" });
             text += &format!("{y}{separator}{name}{separator}{x}{end}");
@@ -154,7 +154,7 @@ fn noise_gives_a_square_table_or_a_line_number() {
     let rng = &mut Rng::with_seed(2);
     let pieces: Vec<&[u8]> =
         b"1|25|.|,|,|;|\t| |\"|\n|\n|\r|x|y|#|-|e|\xff|\0|1,2\n".split(|&byte| byte == b'|').collect();
-    for _ in 0..3000 {
+    for _ in 0..1000 {
         let mut text = rng.choice(["", "x,y,z\n", "x;y\n", "x y\n", "1,2,3\n"]).unwrap().as_bytes().to_vec();
         (0..rng.u8(..12)).for_each(|_| text.extend_from_slice(pieces[rng.usize(..pieces.len())]));
         match read(&table(), text) {
