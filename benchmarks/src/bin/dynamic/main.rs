@@ -173,12 +173,7 @@ fn ours(bench: &mut Bench) -> anyhow::Result<()> {
     let moves = bench.timings.last().map_or(0.0, |timing| timing.nanoseconds);
     bench.record(peers::STRETCH, OURS, moves * 1e-9, 1, 0.0);
     let shuffled: Vec<_> = scene.shuffled.iter().map(|&id| handles[id as usize]).collect();
-    bench.edit(
-        "remove",
-        OURS,
-        || tree.clone(),
-        |mut tree| shuffled.iter().try_for_each(|&handle| tree.remove(handle).map(drop)).map(|()| tree),
-    )?;
+    bench.edit("remove", OURS, || tree.clone(), |mut tree| tree.remove_all(&shuffled).map(|()| tree))?;
 
     let points = &scene.points;
     bench.query("point", OURS, points, |point| sum_of_ids!(tree.visit_point(point.truncate())));

@@ -25,9 +25,8 @@ impl Block {
 
     #[inline]
     pub fn get(&self, lane: usize) -> GridBox {
-        let [min, max] =
-            [0, 3].map(|row| Vec3A::from([0, 1, 2].map(|axis| self.boxes.rows[row + axis][lane % LANES])));
-        GridBox { min, max }
+        let at = |row: usize| self.boxes.rows[row][lane % LANES];
+        GridBox { min: Vec3A::new(at(0), at(1), at(2)), max: Vec3A::new(at(3), at(4), at(5)) }
     }
 
     #[inline]

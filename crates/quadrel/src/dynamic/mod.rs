@@ -21,6 +21,7 @@ pub use query::Found;
 use self::grid::Grid;
 use self::index::{Index, check};
 use crate::geometry::lanes::LANES;
+use crate::memory::prefetch;
 use crate::simd::Level;
 use crate::{Aabb, Axis, Result};
 
@@ -147,7 +148,19 @@ impl<T> DynamicTree<T> {
 
     /// Removes items in order, up to the first stale handle.
     pub fn remove_all(&mut self, handles: &[Handle]) -> Result<()> {
-        handles.iter().try_for_each(|&handle| self.remove(handle).map(drop))
+        /// How many removals ahead an entry is asked for; its leaf follows halfway.
+        const AHEAD: usize = 16;
+        for (at, &handle) in handles.iter().enumerate() {
+            if let Some(later) = handles.get(at + AHEAD) {
+                prefetch(self.index.entries.as_ptr().wrapping_add(later.index()), 1);
+                prefetch(self.values.as_ptr().wrapping_add(later.index()), 1);
+                if let Some(entry) = self.index.entries.get(handles[at + AHEAD / 2].index()) {
+                    prefetch(self.index.heads.as_ptr().wrapping_add(entry.place().0), 1);
+                }
+            }
+            self.remove(handle)?;
+        }
+        Ok(())
     }
 
     /// Removes every item, and keeps the memory.

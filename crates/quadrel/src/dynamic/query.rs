@@ -9,9 +9,11 @@ use glam::{DVec2, DVec3};
 use super::grid::FAR;
 use super::probe::{Gauge, Probe};
 use super::shape::ROOT;
+use super::walk::MAX_BATCH;
 use super::{DynamicTree, Handle};
 use crate::geometry::Overlap;
 use crate::geometry::lanes::{LocalPoint, LocalView};
+use crate::memory::prefetch;
 use crate::{Aabb, Ray, Rect, Sphere, View};
 
 /// An item that a ray or a search for the nearest found. Ordered by distance, then by handle.
@@ -111,7 +113,7 @@ impl<T> DynamicTree<T> {
     pub fn visit_pairs(&self, mut visit: impl FnMut((Handle, &T), (Handle, &T)) -> ControlFlow<()>) {
         self.index.gather_pairs(&mut |pairs| {
             for pair in pairs {
-                let [(first, ours), (second, theirs)] = pair.map(|slot| self.item(slot));
+                let ((first, ours), (second, theirs)) = (self.item(pair[0]), self.item(pair[1]));
                 if ours.overlaps(theirs) {
                     visit((first, self.value(first)), (second, self.value(second)))?;
                 }
@@ -219,8 +221,15 @@ impl<T> DynamicTree<T> {
         mut visit: impl FnMut(Handle, &T) -> ControlFlow<()>,
     ) {
         self.index.gather(probe, &mut |slots| {
-            let mut kept = slots.iter().map(|&slot| self.item(slot)).filter(|(_, bounds)| keep(bounds));
-            kept.try_for_each(|(handle, _)| visit(handle, self.value(handle)))
+            // Sifting without a branch lets the reads of all entries and values overlap.
+            let (mut kept, mut count) = ([0; MAX_BATCH], 0);
+            for &slot in slots {
+                prefetch(self.values.as_ptr().wrapping_add(slot as usize), 1);
+                kept[count % MAX_BATCH] = slot;
+                count += usize::from(keep(self.item(slot).1));
+            }
+            let mut handles = kept[..count].iter().map(|&slot| self.item(slot).0);
+            handles.try_for_each(|handle| visit(handle, self.value(handle)))
         });
     }
 

@@ -37,6 +37,7 @@ impl Index {
                 NONE => break self.add_leaf(node, key),
                 child => child as usize,
             };
+            self.prefetch_block(child);
             let head = &self.heads[child];
             if !head.covers(key) {
                 node = self.add_node_above(child, differing_bits(head.key ^ key));
@@ -170,6 +171,8 @@ impl Index {
     fn merge(&mut self, leaf: usize) -> bool {
         let Head { occupied, bounds, parent, .. } = self.heads[leaf];
         let node = parent as usize;
+        self.prefetch_block(leaf);
+        self.prefetch_block(node);
         if occupied == 0 {
             self.detach(leaf);
             self.refit(node);

@@ -16,10 +16,12 @@ use crate::memory::prefetch;
 /// Takes candidates a few dozen at a time, by when the entries asked for have reached the cache.
 pub(super) type Sink<'a, T> = &'a mut dyn FnMut(&[T]) -> ControlFlow<()>;
 
-const BATCH: usize = 2 * LANES;
+const BATCH: usize = 3 * LANES;
+/// The most candidates that a sink gets at once.
+pub(super) const MAX_BATCH: usize = BATCH + LANES;
 
 struct Batch<'a, T> {
-    items: [T; BATCH + LANES],
+    items: [T; MAX_BATCH],
     count: usize,
     sink: Sink<'a, T>,
 }
@@ -71,14 +73,10 @@ impl Index {
         leaf.links[lane]
     }
 
-    /// Asks for the children in some lanes of a node.
     #[inline(always)]
-    fn prefetch_children(&self, node: &Block, mask: u32) {
-        for lane in set_bits(mask) {
-            let child = node.links[lane] as usize;
-            prefetch(self.blocks.as_ptr().wrapping_add(child), size_of::<Block>());
-            prefetch(self.heads.as_ptr().wrapping_add(child), size_of::<Head>());
-        }
+    pub(super) fn prefetch_block(&self, block: usize) {
+        prefetch(self.heads.as_ptr().wrapping_add(block), size_of::<Head>());
+        prefetch(self.blocks.as_ptr().wrapping_add(block), size_of::<Block>());
     }
 
     fn leaves<S: Simd>(
@@ -93,7 +91,7 @@ impl Index {
             || {
                 let (block, head) = (&self.blocks[node], &self.heads[node]);
                 let touched = probe.touches(simd, &block.boxes) & head.occupied;
-                self.prefetch_children(block, touched);
+                set_bits(touched).for_each(|lane| self.prefetch_block(block.links[lane] as usize));
                 for lane in set_bits(touched & !u32::from(head.leaves)) {
                     self.leaves(simd, block.links[lane] as usize, probe, visit)?;
                 }

@@ -135,7 +135,8 @@ fn random_tables_read_back_however_they_arrive() {
             (["y", "name", "x"].join(separator) + end, String::from("y,name,x,answer\n"));
         for _ in 0..rng.u8(..20) {
             let [x, y] = [(); 2].map(|()| (rng.f64() - 0.5) * 10_f64.powi(rng.i32(-5..9)));
-            let name: String = (0..rng.u8(..6)).filter_map(|_| rng.choice(['é', '"', ',', ';', '\t', ' '])).collect();
+            let name: String =
+                (0..rng.u8(..6)).filter_map(|_| rng.choice(['é', '"', ',', ';', '\t', ' '])).collect();
             let name =
                 format!("\"{},{}\"", name.replace('"', "\"\""), if separator == " " { "" } else { "\n" });
             text += &format!("{y}{separator}{name}{separator}{x}{end}");
