@@ -35,7 +35,8 @@ impl Job {
         let world = folder.join(WORLD);
         // The same shares as the command gives.
         let cache_bytes = memory_bytes as usize / 4;
-        let options = BuildOptions { memory_bytes: memory_bytes - cache_bytes as u64, ..BuildOptions::default() };
+        let options =
+            BuildOptions { memory_bytes: memory_bytes - cache_bytes as u64, ..BuildOptions::default() };
         let open = || anyhow::Ok(Terrain::open(Arc::new(TerrainFile::open(&world)?), memory_bytes as usize)?);
         match self {
             Self::Nothing => {}
@@ -56,14 +57,22 @@ impl Job {
         let (bounds, cell) = (terrain.bounds(), terrain.frame().cell_size_m().x);
         let middle = bounds.min.midpoint(bounds.max).with_z(bounds.max.z);
         let (eye, target) = match self {
-            Self::LowView => (middle + DVec3::Z * 300.0 * cell, middle + DVec3::new(700.0, 800.0, 0.0) * cell),
+            Self::LowView => {
+                (middle + DVec3::Z * 300.0 * cell, middle + DVec3::new(700.0, 800.0, 0.0) * cell)
+            }
             _ => (middle + DVec3::new(0.0, -0.01, 0.87) * bounds.size().x, middle),
         };
-        let cameras = [Camera::new(eye, target, Axis::Z, Lens::Perspective { fov_degrees: 60.0 }, [1920, 1080])?];
+        let cameras =
+            [Camera::new(eye, target, Axis::Z, Lens::Perspective { fov_degrees: 60.0 }, [1920, 1080])?];
         let (loaded, loads) = mpsc::channel();
         let wake = Arc::new(move || _ = loaded.send(()));
-        let options = StreamOptions { memory_bytes: memory_bytes * 3 / 4, wake: Some(wake), ..StreamOptions::default() };
-        let (mut streamer, mut selection) = (Streamer::new(Arc::new(terrain), options)?, Selection::default());
+        let options = StreamOptions {
+            memory_bytes: memory_bytes * 3 / 4,
+            wake: Some(wake),
+            ..StreamOptions::default()
+        };
+        let (mut streamer, mut selection) =
+            (Streamer::new(Arc::new(terrain), options)?, Selection::default());
         if let Self::FirstView = self {
             while streamer.update(&cameras, &SelectOptions::default(), &mut selection)?.loading > 0
                 && selection.draws().is_empty()
@@ -87,7 +96,8 @@ pub fn places(side: u32) -> impl Iterator<Item = [u32; 2]> {
 
 fn heights(terrain: &Terrain) -> Result<()> {
     let frame = terrain.frame();
-    let place = |[column, row]: [u32; 2]| frame.grid_to_scene(DVec3::new(column.into(), row.into(), 0.0)).truncate();
+    let place =
+        |[column, row]: [u32; 2]| frame.grid_to_scene(DVec3::new(column.into(), row.into(), 0.0)).truncate();
     let places = Vec::from_iter(places(frame.columns()).map(place));
     let mut heights = vec![None; places.len()];
     terrain.heights_at(&places, &mut heights)?;
@@ -99,7 +109,8 @@ fn heights(terrain: &Terrain) -> Result<()> {
 fn rays(terrain: &Terrain) -> Result<()> {
     let (bounds, mut rng) = (terrain.bounds(), Rng::with_seed(2));
     let width = f64::from(RAY_AREA) * terrain.frame().cell_size_m().x;
-    let mut place = || bounds.min.midpoint(bounds.max).truncate() + (DVec2::new(rng.f64(), rng.f64()) - 0.5) * width;
+    let mut place =
+        || bounds.min.midpoint(bounds.max).truncate() + (DVec2::new(rng.f64(), rng.f64()) - 0.5) * width;
     let ray = |_| {
         let origin = place().extend(bounds.max.z + 1.0);
         Ray::new(origin, place().extend(bounds.min.z) - origin)
@@ -113,7 +124,9 @@ fn rays(terrain: &Terrain) -> Result<()> {
 
 /// Keeps the ground for the jobs; the generated one in whole centimetres, as surveys come.
 pub fn save_pattern(ground: &Heightmap, is_generated: bool, folder: &Path) -> Result<()> {
-    let survey = |&height: &f32| if is_generated { ((f64::from(height) * 100.0).round() / 100.0) as f32 } else { height };
+    let survey = |&height: &f32| {
+        if is_generated { ((f64::from(height) * 100.0).round() / 100.0) as f32 } else { height }
+    };
     let ground = Heightmap::new(ground.frame().clone(), ground.heights().iter().map(survey).collect())?;
     qdl::build(&ground, &folder.join(PATTERN), &BuildOptions::default())?;
     Ok(())
@@ -140,7 +153,8 @@ impl HeightSource for Mirrored {
 
     fn read(&self, window: Window, heights: &mut [f32]) -> quadrel::Result<()> {
         let side = self.pattern.frame().columns();
-        let columns = Vec::from_iter((window.column..).take(window.columns as usize).map(|at| mirrored(at, side)));
+        let columns =
+            Vec::from_iter((window.column..).take(window.columns as usize).map(|at| mirrored(at, side)));
         for (row, heights) in (window.row..).zip(heights.chunks_exact_mut(columns.len())) {
             let line = &self.pattern.heights()[mirrored(row, side) * side as usize..];
             heights.iter_mut().zip(&columns).for_each(|(height, &column)| *height = line[column]);

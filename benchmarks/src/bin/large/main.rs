@@ -33,6 +33,9 @@ struct Arguments {
     /// Where the files go for a while; 65537 a side takes 4 GB
     #[arg(long, default_value = "target")]
     folder: PathBuf,
+    /// Leave the last terrain file in the folder, as world.qdl
+    #[arg(long)]
+    keep: bool,
     #[command(flatten)]
     ground: HeightmapArgs,
     /// Do one job, on the files in the folder
@@ -49,12 +52,28 @@ fn main() -> Result<()> {
         return job.run(&arguments.folder, arguments.sides[0], arguments.memory << 20);
     }
     let folder = tempfile::tempdir_in(&arguments.folder)?;
-    jobs::save_pattern(&arguments.ground.load(PATTERN_SIDE)?, arguments.ground.heightmap.is_none(), folder.path())?;
+    jobs::save_pattern(
+        &arguments.ground.load(PATTERN_SIDE)?,
+        arguments.ground.heightmap.is_none(),
+        folder.path(),
+    )?;
     for &side in &arguments.sides {
-        let bench = Bench { folder: folder.path(), side, memory: arguments.memory, gdal: side <= arguments.gdal_up_to };
-        heading(&format!("{side} x {side} samples in {} MiB, {} threads", bench.memory, rayon::current_num_threads()));
+        let bench = Bench {
+            folder: folder.path(),
+            side,
+            memory: arguments.memory,
+            gdal: side <= arguments.gdal_up_to,
+        };
+        heading(&format!(
+            "{side} x {side} samples in {} MiB, {} threads",
+            bench.memory,
+            rayon::current_num_threads()
+        ));
         bench.build()?;
         bench.read_cold()?;
+    }
+    if arguments.keep {
+        fs::rename(folder.path().join(jobs::WORLD), arguments.folder.join(jobs::WORLD))?;
     }
     Ok(())
 }
@@ -70,7 +89,14 @@ impl Bench<'_> {
     fn ours(&self, job: Job) -> Result<Cost> {
         let mut command = Command::new(std::env::current_exe()?);
         let name = job.to_possible_value().expect("no job is skipped");
-        command.args(["--job", name.get_name(), "--sides", &self.side.to_string(), "--memory", &self.memory.to_string()]);
+        command.args([
+            "--job",
+            name.get_name(),
+            "--sides",
+            &self.side.to_string(),
+            "--memory",
+            &self.memory.to_string(),
+        ]);
         measure(command.arg("--folder").arg(self.folder))
     }
 
@@ -102,7 +128,8 @@ impl Bench<'_> {
         row("build, a sample", "ns", &|cost| cost.seconds * 1e9 / samples);
         row("build, CPU time a sample", "ns", &|cost| cost.cpu_seconds * 1e9 / samples);
         row("build, peak memory", "MiB", &|cost| cost.peak_mib);
-        let bits = |name: &str| fs::metadata(self.folder.join(name)).map(|file| file.len() as f64 * 8.0 / samples);
+        let bits =
+            |name: &str| fs::metadata(self.folder.join(name)).map(|file| file.len() as f64 * 8.0 / samples);
         let peer = self.gdal.then(|| bits("world.tif")).transpose()?.map(|bits| ("that COG", bits));
         compare("file, a sample", "bits", bits(jobs::WORLD)?, peer.as_slice());
         Ok(())
@@ -118,10 +145,14 @@ impl Bench<'_> {
             heights.iter().try_for_each(|height| raw.write_all(&height.to_le_bytes()))?;
         }
         raw.flush()?;
-        let header = format!("ENVI\nsamples = {side}\nlines = {side}\nbands = 1\ndata type = 4\nbyte order = 0\n");
+        let header =
+            format!("ENVI\nsamples = {side}\nlines = {side}\nbands = 1\ndata type = 4\nbyte order = 0\n");
         fs::write(self.folder.join("source.hdr"), header)?;
         let extent = source.frame().cell_size_m().x * f64::from(side);
-        self.gdal(&format!("gdal_translate -q -co TILED=YES -a_ullr 0 {extent} {extent} 0 source.raw source.tif"), None)?;
+        self.gdal(
+            &format!("gdal_translate -q -co TILED=YES -a_ullr 0 {extent} {extent} 0 source.raw source.tif"),
+            None,
+        )?;
         Ok(fs::remove_file(self.folder.join("source.raw"))?)
     }
 
@@ -132,17 +163,33 @@ impl Bench<'_> {
         let read = "gdal_translate -q -of MEM world.tif none";
         let area = format!("{read} -srcwin {start} {start} {0} {0}", jobs::RAY_AREA);
         let rows = [
-            ("first picture's data", Job::FirstView, format!("{read} -outsize 256 0"), "GDAL reading 256 x 256 of it"),
-            ("all of it at 1080p", Job::Overview, format!("{read} -outsize 1080 0"), "GDAL reading 1080 x 1080 of it"),
+            (
+                "first picture's data",
+                Job::FirstView,
+                format!("{read} -outsize 256 0"),
+                "GDAL reading 256 x 256 of it",
+            ),
+            (
+                "all of it at 1080p",
+                Job::Overview,
+                format!("{read} -outsize 1080 0"),
+                "GDAL reading 1080 x 1080 of it",
+            ),
             ("from 300 cells up at 1080p", Job::LowView, String::new(), ""),
-            ("2,000 scattered heights", Job::Heights, "gdallocationinfo -valonly world.tif".into(), "gdallocationinfo"),
+            (
+                "2,000 scattered heights",
+                Job::Heights,
+                "gdallocationinfo -valonly world.tif".into(),
+                "gdallocationinfo",
+            ),
             ("200,000 rays in 4000 x 4000", Job::Rays, area, "GDAL only reading that area"),
         ];
         // Starting a process is not held against either side.
         let (mut our_start, mut their_start) = (f64::INFINITY, f64::INFINITY);
         for _ in 0..3 {
             our_start = our_start.min(self.ours(Job::Nothing)?.seconds);
-            their_start = their_start.min(self.gdal("gdal_translate --formats", None)?.map_or(0.0, |cost| cost.seconds));
+            their_start = their_start
+                .min(self.gdal("gdal_translate --formats", None)?.map_or(0.0, |cost| cost.seconds));
         }
         let mut peak_mib = 0.0_f64;
         for (task, job, line, peer) in rows {
@@ -152,7 +199,8 @@ impl Bench<'_> {
             let mut theirs = None;
             if self.gdal && !line.is_empty() {
                 forget(&self.folder.join("world.tif"))?;
-                theirs = self.gdal(&line, Some("places"))?.map(|cost| (peer, (cost.seconds - their_start) * 1e3));
+                theirs =
+                    self.gdal(&line, Some("places"))?.map(|cost| (peer, (cost.seconds - their_start) * 1e3));
             }
             compare(task, "ms", (ours.seconds - our_start) * 1e3, theirs.as_slice());
         }

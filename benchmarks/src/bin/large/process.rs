@@ -17,7 +17,8 @@ pub struct Cost {
 
 pub fn measure(command: &mut Command) -> Result<Cost> {
     let (cpu_before, start) = (children_cpu_seconds()?, Instant::now());
-    let mut child = command.stdout(Stdio::null()).spawn().with_context(|| format!("cannot run {command:?}"))?;
+    let mut child =
+        command.stdout(Stdio::null()).spawn().with_context(|| format!("cannot run {command:?}"))?;
     let (status_file, (running, ended)) = (format!("/proc/{}/status", child.id()), channel::<()>());
     let watcher = thread::spawn(move || {
         let peak_kib = || {

@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
+use quadrel::Frame;
 use quadrel::mesh::Image;
 use quadrel::simd::Level;
+use quadrel::terrain::Window;
 use quadrel::terrain::detail::{IMAGE_SIDE, Imagery, NodeId};
 
 use super::OnProgress;
@@ -72,14 +74,14 @@ impl Imagery for StoredImagery {
 /// Writes the patches that lie over the nodes of `terrain`.
 pub(super) fn write(
     imagery: &dyn Imagery,
-    terrain: &Index,
+    (terrain, frame): (&Index, &Frame),
     writer: &mut Writer,
     threads: usize,
     progress: OnProgress,
 ) -> Result<Layer> {
     let root = terrain.layer.root();
     let finest_level = imagery.finest_level().min(root.level);
-    let pass = Pass { imagery, terrain, finest_level, threads, progress };
+    let pass = Pass { imagery, terrain, grid: Window::whole(frame), finest_level, threads, progress };
     let top_page = pass.write_page(page_of(root), vec![root], 0.0..1.0, writer)?;
     Ok(Layer { root_level: root.level, finest_level, top_page })
 }
@@ -87,6 +89,7 @@ pub(super) fn write(
 struct Pass<'a> {
     imagery: &'a dyn Imagery,
     terrain: &'a Index,
+    grid: Window,
     finest_level: u32,
     threads: usize,
     progress: OnProgress<'a>,
@@ -132,7 +135,9 @@ impl Pass<'_> {
     }
 
     fn encoded(&self, node: NodeId) -> Result<Option<Vec<u8>>> {
-        if self.terrain.entry(node.ancestor(node.level.max(NodeId::TILE_LEVEL)))?.is_none() {
+        if !node.overlaps(self.grid)
+            || self.terrain.entry(node.ancestor(node.level.max(NodeId::TILE_LEVEL)))?.is_none()
+        {
             return Ok(None);
         }
         let Some(image) = self.imagery.patch(node)? else { return Ok(None) };

@@ -1,7 +1,7 @@
 //! A tile as a block, and the statistics of tiles.
 
+use fearless_simd::{Level, dispatch};
 use quadrel::Frame;
-use quadrel::simd::Level;
 use quadrel::terrain::detail::NodeId;
 use quadrel::terrain::{TILE_SIDE, TileHeights, TileId, Window};
 
@@ -58,14 +58,15 @@ pub(super) fn read(
 
 /// The lowest and highest sample; `None` if there are only holes.
 pub(super) fn range(heights: &TileHeights) -> Option<[f32; 2]> {
+    let range = dispatch!(Level::new(), _ => Tally::of_rows([heights.as_flattened()]).range());
     // Adding zero leaves only one of the two zeros, whichever came first.
-    Tally::of_rows([heights.as_flattened()]).range().map(|range| range.map(|height| height + 0.0))
+    range.map(|range| range.map(|height| height + 0.0))
 }
 
 /// Of a tile's own samples: a shared border belongs to the tile east or south of it.
 pub(super) fn tally(id: TileId, frame: &Frame, heights: &TileHeights) -> Tally {
     let [columns, rows] = TileId::counts(frame);
     let own = |is_last: bool| TILE_SIDE - usize::from(!is_last);
-    let rows = heights[..own(id.row + 1 == rows)].iter();
-    Tally::of_rows(rows.map(|row| &row[..own(id.column + 1 == columns)]))
+    let rows = heights[..own(id.row + 1 == rows)].iter().map(|row| &row[..own(id.column + 1 == columns)]);
+    dispatch!(Level::new(), _ => Tally::of_rows(rows))
 }

@@ -92,7 +92,8 @@ pub(super) fn write(
     let (draft, tally) = pass.write(&mut writer, options.progress)?;
     (header.count, header.sum) = (tally.count, tally.sum);
     if let Some(imagery) = options.imagery {
-        header.imagery = Some(imagery::write(imagery, &draft, &mut writer, pace.threads, options.progress)?);
+        header.imagery =
+            Some(imagery::write(imagery, (&draft, frame), &mut writer, pace.threads, options.progress)?);
     }
     let tiles = (!at_once).then(|| writer.store()).transpose()?;
     let pass = nodes::Pass { frame, draft: &draft, tiles, builder: &builder, threads: pace.threads };

@@ -7,8 +7,8 @@ use super::predictor::{NEIGHBOURS, NORTH, NORTH_WEST, WEIGHT_BITS, WEST};
 use super::{HOLE, Shape};
 
 const WEIGHTS: usize = NEIGHBOURS.len() - 1;
-/// About as many rows as this are looked at; more make no smaller file.
-const ROWS: usize = 24;
+/// About as many rows as this are looked at; more make a file hardly smaller.
+const ROWS: usize = 18;
 
 /// What a sample of rows says about a plane.
 pub struct Fit {

@@ -12,7 +12,6 @@ pub const NORTH: usize = 1;
 pub const NORTH_WEST: usize = 2;
 pub const NORTH_EAST: usize = 3;
 const FAR_WEST: usize = 4;
-const FAR_NORTH: usize = 5;
 
 /// Weights are in units of two to minus this power.
 pub const WEIGHT_BITS: u32 = 10;
@@ -98,18 +97,24 @@ pub fn terraced<S: Simd>(near: &[i32x8<S>; NEIGHBOURS.len()], roughness: i32x8<S
     let [west, north, north_west, north_east] = [near[WEST], near[NORTH], near[NORTH_WEST], near[NORTH_EAST]];
     // The median edge detector of JPEG-LS.
     let value = (west + north - north_west).max(west.min(north)).min(west.max(north));
-    let second = west.simd_ne(value).select(west, north.simd_ne(value).select(north, north_east));
-    let mut context = roughness.simd_ge(12).to_vector();
-    for (a, b) in [
-        (west, north_west),
-        (north, north_west),
-        (north, north_east),
-        (west, near[FAR_WEST]),
-        (north, near[FAR_NORTH]),
-    ] {
-        context = context + context + a.simd_eq(b).to_vector();
+    let mut second = near[FAR_WEST];
+    for nearer in [north_east, north, west] {
+        second = nearer.simd_ne(value).select(nearer, second);
     }
-    Guess { value, lean: second - value, context: (-context).min(PREDICTED_CONTEXTS - 1) }
+    let lean = second - value;
+    let signs = [
+        west.simd_ne(north_west),
+        north.simd_ne(north_west),
+        north.simd_ne(north_east),
+        west.simd_ne(north_east),
+        lean.abs().simd_gt(2),
+        roughness.simd_ge(4),
+    ];
+    let mut context = i32x8::splat(value.simd, 0);
+    for sign in signs {
+        context = context + context - sign.to_vector();
+    }
+    Guess { value, lean, context: context.min(PREDICTED_CONTEXTS - 1) }
 }
 
 impl<S: Simd> Guess<S> {

@@ -1,5 +1,5 @@
 use std::fs;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use fastrand::Rng;
 use quadrel::terrain::detail::{CoarseSource, SelectOptions, Selection, StreamOptions, Streamer};
@@ -27,12 +27,14 @@ fn specimen() -> Formula<impl Fn(u32, u32) -> f32 + Send + Sync> {
 
 const SPECIMEN_IMAGERY: Stripes = Stripes { finest_level: 12, east: 100 };
 
-/// The specimen, as the first version of the format was written. It must always be readable.
-const VERSION_1: &[u8] = include_bytes!("version-1.qdl");
+/// The specimen, as the first version of the format was written. It must always be read,
+/// and pass its check: if coarse nodes come to be made otherwise, the check must still know these.
+static VERSION_1: LazyLock<Vec<u8>> =
+    LazyLock::new(|| fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/src/qdl/tests/version-1.qdl")).unwrap());
 
 #[test]
 fn a_file_of_version_1_is_read() {
-    let file = open(VERSION_1).unwrap();
+    let file = open(&VERSION_1).unwrap();
     assert!(samples(&file.heights()).unwrap() == samples(&specimen()).unwrap());
     let verified = verify_against(&file, &specimen()).unwrap();
     assert_eq!((verified.tiles, verified.coarse_nodes, verified.image_patches), (5, 10, 2));
@@ -46,7 +48,7 @@ fn a_file_cut_at_any_length_is_refused() {
     for len in 1..VERSION_1.len() {
         assert_refused(open(&VERSION_1[..len]), "cut short");
     }
-    assert_refused(open(&[VERSION_1, &[0]].concat()), "has grown");
+    assert_refused(open(&[&VERSION_1[..], &[0]].concat()), "has grown");
     assert_refused(open(b"II*\0 and the rest of a TIFF file"), "not a .qdl terrain file");
 }
 
@@ -54,7 +56,7 @@ fn a_file_cut_at_any_length_is_refused() {
 fn a_flipped_bit_anywhere_fails_the_check_and_changes_no_height() {
     let wanted = samples(&specimen()).unwrap();
     let options = VerifyOptions { memory_bytes: 1, ..VerifyOptions::default() };
-    let blocks = blocks(&open(VERSION_1).unwrap());
+    let blocks = blocks(&open(&VERSION_1).unwrap());
     // A checksum covers its block evenly, so a block's middle needs only a sample.
     let is_tried = |&at: &usize| {
         let inside = |block: &Block| {
@@ -63,7 +65,7 @@ fn a_flipped_bit_anywhere_fails_the_check_and_changes_no_height() {
         at % 37 == 0 || !blocks.iter().any(inside)
     };
     for at in (0..VERSION_1.len()).filter(is_tried) {
-        let mut bytes = VERSION_1.to_vec();
+        let mut bytes = VERSION_1.clone();
         bytes[at] ^= 1 << (at % 8);
         let Ok(file) = open(&bytes) else { continue };
         assert_refused(file.verify(&options), "checksum");
@@ -138,10 +140,10 @@ fn fuzzing_behind_the_checksums_finds_no_panic() {
     let setting =
         |name: &str, default: u64| std::env::var(name).map_or(default, |text| text.parse().unwrap());
     let mut rng = Rng::with_seed(setting("QUADREL_FUZZ_SEED", 1));
-    let (mender, cases) = (Mender::new(VERSION_1), setting("QUADREL_FUZZ_CASES", 600));
+    let (mender, cases) = (Mender::new(&VERSION_1), setting("QUADREL_FUZZ_CASES", 600));
     let mut past_checksums = 0;
     for case in 0..cases {
-        let mut bytes = VERSION_1.to_vec();
+        let mut bytes = VERSION_1.clone();
         let header = Block { len: mender.header_len as u32, ..Block::default() };
         let block = mender.blocks.get(rng.usize(..mender.blocks.len() + 4)).map_or(header, |found| found.0);
         for _ in 0..rng.usize(1..=3) {
@@ -164,9 +166,9 @@ fn fuzzing_behind_the_checksums_finds_no_panic() {
 
 #[test]
 fn a_newer_version_or_an_essential_layer_asks_for_a_newer_reader() {
-    let mender = Mender::new(VERSION_1);
+    let mender = Mender::new(&VERSION_1);
     let changed = |at: usize, value: u32| {
-        let mut bytes = VERSION_1.to_vec();
+        let mut bytes = VERSION_1.clone();
         bytes[at..at + 4].copy_from_slice(&value.to_le_bytes());
         mender.mend(&mut bytes);
         open(&bytes)
@@ -182,9 +184,9 @@ fn a_newer_version_or_an_essential_layer_asks_for_a_newer_reader() {
 
 #[test]
 fn a_length_is_checked_before_anything_is_allocated() {
-    let mender = Mender::new(VERSION_1);
+    let mender = Mender::new(&VERSION_1);
     for (_, pointer) in &mender.blocks {
-        let mut bytes = VERSION_1.to_vec();
+        let mut bytes = VERSION_1.clone();
         bytes[pointer + 8..][..4].fill(255);
         mender.mend(&mut bytes);
         assert_refused(open(&bytes).and_then(|file| file.verify(&VerifyOptions::default())), "is damaged");
@@ -210,7 +212,9 @@ fn miswritten(
     writer.append(&vec![0; (header.file_len - file.bytes()) as usize])?;
     header.file_len = writer.len;
     writer.write_at(0, &header.to_bytes())?;
-    TerrainFile::from_store(writer.store()?)?.verify(&VerifyOptions::default())
+    // On one thread, so that the same fault is always found first.
+    TerrainFile::from_store(writer.store()?)?
+        .verify(&VerifyOptions { memory_bytes: 1, ..VerifyOptions::default() })
 }
 
 #[test]
