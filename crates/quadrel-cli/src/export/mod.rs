@@ -62,11 +62,11 @@ pub fn run(args: Args, memory: u64) -> Result<()> {
             Usage("--max-error and --max-triangles apply to terrain; a mesh keeps its triangles".into())
         );
     }
-    // A terrain leaves half of the memory to its mesh.
-    let input_memory = if args.input.is_mesh() { memory } else { memory / 2 };
+    // A terrain leaves half of the memory to its mesh; a camera's nodes take their half out of its budget.
+    let input_memory = if args.input.is_mesh() || args.camera.is_given() { memory } else { memory / 2 };
     match args.input.open(input_memory, &[&args.output])? {
         Scene::Mesh(scene) => model::export(&args, scene),
-        Scene::Terrain(terrain) => terrain::export(&args, terrain, memory - input_memory),
+        Scene::Terrain(terrain) => terrain::export(&args, terrain, memory / 2),
     }
 }
 

@@ -10,7 +10,7 @@ use super::tile_walk::{TileWalk, is_split};
 use super::{Mesher, too_large};
 use crate::Result;
 use crate::memory::with_huge_pages;
-use crate::terrain::detail::errors::{Code, OutlineCost, error_of};
+use crate::terrain::detail::errors::{Code, INFINITE, OutlineCost, error_of};
 use crate::terrain::detail::square::{Corners, POINTS, halves, split_triangles};
 use crate::terrain::detail::{GridMesh, NodeId, no_surface};
 use crate::terrain::{TILE_CELLS, TILE_SIDE, Window};
@@ -19,34 +19,45 @@ use crate::terrain::{TILE_CELLS, TILE_SIDE, Window};
 const TRIANGLE_BYTES: usize = 30;
 const MAX_TRIANGLES: usize = 1 << 31;
 /// The most that a tile's piece takes while it is made.
-const PIECE_BYTES: usize = 6 << 20;
+const PIECE_BYTES: usize = 4 << 20;
 
 impl Mesher<'_> {
-    pub(super) fn extract(&self, window: Window, threshold: Code) -> Result<GridMesh> {
+    /// Squares wider than `step` cells are split whatever their error.
+    pub(super) fn extract(&self, window: Window, threshold: Code, step: u32) -> Result<GridMesh> {
         let mut top = Top {
             mesher: self,
             window,
             threshold,
+            step,
             piece: GridMesh::default(),
             tiles: Vec::new(),
             reached: 0,
         };
         top.start();
-        let at_once = (2 * rayon::current_num_threads()).min(self.mesh_bytes / 2 / PIECE_BYTES).max(1);
+        let at_once = (4 * rayon::current_num_threads()).min(self.mesh_bytes / 2 / PIECE_BYTES).max(2);
         let limit =
-            (self.mesh_bytes.saturating_sub((at_once - 1) * PIECE_BYTES) / TRIANGLE_BYTES).min(MAX_TRIANGLES);
+            (self.mesh_bytes.saturating_sub((at_once - 2) * PIECE_BYTES) / TRIANGLE_BYTES).min(MAX_TRIANGLES);
         let cells = (top.tiles.len() as u64 * u64::from(TILE_CELLS).pow(2)).min(window.samples());
         let mut whole = Whole::with_room((2 * cells).min(limit as u64) as usize);
         top.piece.error = error_of(top.reached).into();
-        whole.append(&clip(top.piece, window));
-        for batch in top.tiles.chunks(at_once) {
-            let pieces = batch.par_iter().map(|&tile| self.tile_piece(tile, window, threshold));
-            for piece in pieces.collect::<Result<Vec<_>>>()? {
-                if whole.mesh.triangles.len() + piece.triangles.len() > limit {
-                    return Err(too_large(self.mesh_bytes));
-                }
-                whole.append(&piece);
+        let (mut pieces, mut batches) = (vec![clip(top.piece, window)], top.tiles.chunks(at_once / 2));
+        while !pieces.is_empty() {
+            if whole.mesh.triangles.len() + pieces.iter().map(|piece| piece.triangles.len()).sum::<usize>()
+                > limit
+            {
+                return Err(too_large(self.mesh_bytes));
             }
+            // Pieces are joined in order, while the next ones are made.
+            let next = batches
+                .next()
+                .unwrap_or_default()
+                .par_iter()
+                .map(|&tile| self.tile_piece(tile, window, threshold, step));
+            pieces = rayon::join(
+                || pieces.into_iter().for_each(|piece| whole.append(&piece)),
+                || next.collect::<Result<_>>(),
+            )
+            .1?;
         }
         let everything = window == Window::whole(self.terrain.frame()) && self.outline == OutlineCost::EXACT;
         if everything && whole.mesh.triangles.is_empty() {
@@ -57,8 +68,13 @@ impl Mesher<'_> {
         Ok(GridMesh { error: whole.mesh.error + self.terrain.source_error(), ..whole.mesh })
     }
 
-    fn tile_piece(&self, tile: NodeId, window: Window, threshold: Code) -> Result<GridMesh> {
-        let codes = self.tile_codes(tile)?;
+    fn tile_piece(&self, tile: NodeId, window: Window, threshold: Code, step: u32) -> Result<GridMesh> {
+        let mut codes = self.tile_codes(tile)?;
+        if step < TILE_CELLS {
+            for y in (0..TILE_SIDE).step_by(step as usize) {
+                codes.to_mut().row_mut(y).iter_mut().step_by(step as usize).for_each(|code| *code = INFINITE);
+            }
+        }
         let [columns, rows] = overlap(tile, window);
         let walk = TileWalk::run(&codes, threshold, [columns.clone(), rows.clone()]);
         let [column, row] = tile.origin();
@@ -85,6 +101,7 @@ struct Top<'a> {
     mesher: &'a Mesher<'a>,
     window: Window,
     threshold: Code,
+    step: u32,
     piece: GridMesh,
     /// Those that are split.
     tiles: Vec<NodeId>,
@@ -103,15 +120,18 @@ impl Top<'_> {
 
     fn is_split(&mut self, node: NodeId) -> bool {
         let square = self.mesher.squares.get(&node).filter(|_| node.overlaps(self.window));
-        square.is_some_and(|square| is_split(square.centre, self.threshold, &mut self.reached))
+        square.is_some_and(|square| self.has_vertex(node, square.centre))
+    }
+
+    fn has_vertex(&mut self, node: NodeId, code: Code) -> bool {
+        node.cells() > self.step || is_split(code, self.threshold, &mut self.reached)
     }
 
     fn square(&mut self, node: NodeId) {
         if node.level == NodeId::TILE_LEVEL {
             return self.tiles.push(node);
         }
-        let sides =
-            self.mesher.squares[&node].sides.map(|code| is_split(code, self.threshold, &mut self.reached));
+        let sides = self.mesher.squares[&node].sides.map(|code| self.has_vertex(node, code));
         let children = node.children().map(|child| self.is_split(child));
         self.add(node, split_triangles(sides, children).triangles());
         for (child, _) in node.children().into_iter().zip(children).filter(|(_, split)| *split) {

@@ -88,6 +88,25 @@ fn neighbouring_windows_share_their_border_vertices() {
 }
 
 #[test]
+fn no_triangle_crosses_a_lattice() {
+    let map = rough(&mut Rng::with_seed(9), 1100, 300, true);
+    let terrain = Terrain::build(&map).unwrap();
+    let mesher = Mesher::new(&terrain, &Default::default()).unwrap();
+    for step in [8, 128, 256, 512] {
+        let mesh = mesher.mesh_with_lattice(mesher.window(), 150.0, step).unwrap();
+        assert_sound(&map, mesher.window(), &mesh);
+        for [a, b, c] in mesh
+            .triangles
+            .iter()
+            .map(|triangle| corners(&mesh, triangle).map(|corner| corner / f64::from(step)))
+        {
+            assert!((a.max(b).max(c).ceil() - a.min(b).min(c).floor()).truncate().max_element() <= 1.0);
+        }
+    }
+    assert!(mesher.mesh_with_lattice(mesher.window(), 1.0, 24).is_err());
+}
+
+#[test]
 fn neither_threads_nor_memory_change_a_mesh() {
     let terrain = Terrain::build(&rough(&mut Rng::with_seed(5), 1400, 900, true)).unwrap();
     let mesh = |threads, memory_bytes| {

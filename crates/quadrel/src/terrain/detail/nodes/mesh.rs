@@ -37,9 +37,9 @@ pub struct NodeMesh {
 }
 
 impl NodeMesh {
-    /// Cuts shrink by a fifth, so they sum to five times the first; skirts can double that.
+    /// Cuts shrink by a fifth, so they sum to five times the first; skirts can about double that.
     pub(super) const MAX_BYTES: usize =
-        10 * MAX_TRIANGLES * size_of::<[u16; 3]>() + MAX_TRIANGLES * size_of::<NodeVertex>();
+        12 * MAX_TRIANGLES * size_of::<[u16; 3]>() + MAX_TRIANGLES * size_of::<NodeVertex>();
 
     /// `None` if the shape is not that of a node.
     pub(super) fn new(frame: &Frame, node: NodeId, shape: &NodeShape) -> Option<Self> {
@@ -52,15 +52,16 @@ impl NodeMesh {
                 builder.add(halves(node.is_odd()), &[0, 1, 2, 3]);
             }
             for square in &hierarchy.squares {
-                let [sides, children] =
-                    [square.side_cuts, square.child_cuts].map(|four| four.map(|cuts| cuts > cut));
-                builder.add(split_triangles(sides, children).triangles(), &square.vertices);
+                let split = |[a, b, c, d]: [u8; 4]| [a > cut, b > cut, c > cut, d > cut];
+                let fan = split_triangles(split(square.side_cuts), split(square.child_cuts));
+                builder.add(fan.triangles(), &square.vertices);
             }
             builder.triangles.append(&mut builder.skirts);
             cuts.push((error, builder.triangles.len() as u32));
         }
         let (vertices, triangles) = (builder.vertices.into(), builder.triangles.into());
         Some(Self { key: unique_key(), node, vertices, triangles, cuts: cuts.into() })
+            .filter(|mesh| mesh.bytes() <= Self::MAX_BYTES)
     }
 
     /// Differs from the key of every other mesh and patch in the process, so a cache can use it.
@@ -151,8 +152,9 @@ impl Builder {
     #[inline]
     fn add(&mut self, triangles: &[Corners], vertices: &[u16]) {
         for corners in triangles {
-            let triangle = corners.map(|point| vertices[usize::from(point)]);
-            let marks = triangle.map(|vertex| self.marks[usize::from(vertex)]);
+            let vertex = |corner: usize| vertices[usize::from(corners[corner])];
+            let mark = |corner: usize| self.marks[usize::from(vertex(corner))];
+            let (triangle, marks) = ([vertex(0), vertex(1), vertex(2)], [mark(0), mark(1), mark(2)]);
             let marked = marks[0] | marks[1] | marks[2];
             if marked & HOLE == 0 {
                 self.triangles.push(triangle);
