@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use quadrel::glam::DVec3;
-use quadrel::picture::{Survey, overview};
+use quadrel::picture::{Look, Survey};
 use quadrel::{Axis, Camera, Lens, Terrain};
 
 #[derive(Clone, Debug, clap::Args)]
@@ -48,8 +48,7 @@ impl CameraArgs {
     /// The camera in a terrain's scene space.
     pub fn for_terrain(&self, terrain: &Terrain) -> Result<Camera> {
         self.camera(terrain.frame().scene_scale(), Axis::Z, || {
-            let survey = Survey::of_terrain(terrain)?;
-            Ok(overview(survey.outline().iter().copied(), Axis::Z, self.fov, self.size))
+            Ok(Survey::of_terrain(terrain)?.overview(&Look::DEFAULT, self.fov, self.size))
         })
     }
 

@@ -36,7 +36,7 @@ pub struct LookArgs {
     /// Where surfaces get their colour
     #[arg(long, alias = "coloring", value_name = "KIND", default_value = "auto", value_parser = one_of(COLOURINGS))]
     colouring: Colouring,
-    /// The sun's bearing from north and its angle above the horizon, in degrees [default: from the west]
+    /// The sun's bearing from north and its angle above the horizon, in degrees [default: 265,33]
     #[arg(long, value_name = "AZIMUTH,ELEVATION", value_parser = numbers::<2>, allow_hyphen_values = true)]
     sun: Option<[f64; 2]>,
     /// Cast no shadows

@@ -4,9 +4,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
-use quadrel::glam::{DVec3, Vec3};
+use quadrel::glam::DVec3;
 use quadrel::landscape::Landscape;
-use quadrel::picture::{Look, Shot, Survey, overview};
+use quadrel::picture::{Look, Shot, Survey};
 use quadrel::terrain::detail::Imagery;
 use quadrel::{MeshTree, Terrain};
 
@@ -51,21 +51,10 @@ impl Stage {
 
     /// The shot that the options ask for.
     pub fn shot(&self, args: &CameraArgs, look: Look) -> Result<Shot> {
-        let up = self.survey.up();
-        let (stretch, fov, size) = (look.stretch(up), args.fov, args.size);
-        let usual = || match &self.subject {
-            _ if self.is_generated => Landscape::DEFAULT_VIEW.map(|point| point * stretch),
-            Subject::Mesh(MeshScene { mesh, .. }, _) => {
-                let corners = mesh
-                    .triangles()
-                    .as_flattened()
-                    .iter()
-                    .map(|&at| Vec3::from(mesh.positions()[at as usize]));
-                overview(corners.map(|corner| (mesh.origin() + corner.as_dvec3()) * stretch), up, fov, size)
-            }
-            Subject::Terrain(..) => {
-                overview(self.survey.outline().iter().map(|&point| point * stretch), up, fov, size)
-            }
+        let (up, stretch) = (self.survey.up(), look.stretch(self.survey.up()));
+        let usual = || match self.is_generated {
+            true => Landscape::DEFAULT_VIEW.map(|point| point * stretch),
+            false => self.survey.overview(&look, args.fov, args.size),
         };
         let camera = args.camera(self.scene_scale() * stretch, up, || Ok(usual()))?;
         Ok(Shot::new(camera, look, &self.survey)?)

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+pub(crate) use quadrel::picture::{to_linear, to_srgb};
+
 /// A kind of file that holds one mesh.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MeshFormat {
@@ -42,16 +44,6 @@ pub(crate) mod gltf {
 
 /// The linear colour of triangles that have none but need one.
 pub(crate) const PLAIN_COLOUR: [f32; 3] = [0.6; 3];
-
-/// From an sRGB channel to a linear one, both from 0 to 1.
-pub(crate) fn to_linear(srgb: f32) -> f32 {
-    if srgb <= 0.04045 { srgb / 12.92 } else { ((srgb + 0.055) / 1.055).powf(2.4) }
-}
-
-/// From a linear channel to an sRGB one, both from 0 to 1.
-pub(crate) fn to_srgb(linear: f32) -> f32 {
-    if linear <= 0.003_130_8 { linear * 12.92 } else { 1.055 * linear.powf(2.4_f32.recip()) - 0.055 }
-}
 
 /// From a channel between 0 and 1 to the nearest byte.
 pub(crate) fn to_byte(channel: f32) -> u8 {

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use quadrel::glam::{DVec3, Vec3};
 use quadrel::mesh::{DrawList, Paint};
-use quadrel::picture::overview;
+use quadrel::picture::{Look, Survey};
 use quadrel_io::export::MeshExport;
 
 use super::Args;
@@ -51,8 +51,13 @@ fn chosen(args: &Args, scene: &MeshScene) -> Result<Option<Vec<u32>>> {
         ensure!(!ids.is_empty(), "no triangle touches the region");
     } else if args.camera.is_given() {
         let (tree, mut list) = (scene.tree()?, DrawList::new());
-        let points = scene.positions.iter().map(|&position| DVec3::from(position));
-        let usual = || Ok(overview(points, scene.up, args.camera.fov, args.camera.size));
+        let usual = || {
+            Ok(Survey::of_mesh(&scene.mesh, scene.up).overview(
+                &Look::DEFAULT,
+                args.camera.fov,
+                args.camera.size,
+            ))
+        };
         tree.cull(&args.camera.camera(DVec3::ONE, scene.up, usual)?.view(), &mut list);
         ids.extend(
             list.ranges().iter().flat_map(|range| &tree.order()[range.start as usize..range.end as usize]),

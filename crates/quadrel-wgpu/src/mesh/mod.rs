@@ -48,7 +48,10 @@ impl GpuMesh {
     /// Uploads a mesh, given with the tree built from it. A texture larger than the device allows
     /// is halved until it fits.
     pub fn new(renderer: &Renderer, mesh: &Mesh, tree: &MeshTree, paint: &Paint) -> Result<Self> {
-        paint.validate(mesh, tree)?;
+        paint.validate(mesh.positions().len(), mesh.triangles().len())?;
+        if tree.order().len() != mesh.triangles().len() {
+            return Err(quadrel::Error::Invalid("the tree was built from another mesh".into()).into());
+        }
         let (device, limits) = (&renderer.device, renderer.device.limits());
         let most_bytes =
             limits.max_storage_buffer_binding_size.min(limits.max_buffer_size).min(128 << 20) as usize;

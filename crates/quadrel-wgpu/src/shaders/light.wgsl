@@ -61,7 +61,7 @@ fn shade(surface: Surface, direction: vec3f, distance: f32, sunlit: f32) -> vec3
     let albedo = ground(surface.height, level) * (1.0 - paint.a) + paint.rgb;
     let normal = normalize(mix(light.up * level, surface.normal, light.relief));
     let incoming = light.sunlight * (max(dot(normal, light.sun), 0.0) * sunlit)
-        + mix(light.groundlight, light.skylight, 0.5 + 0.5 * dot(normal, light.up))
+        + mix(light.groundlight, light.skylight, 0.5 + 0.32 * dot(normal, light.up + 0.7 * light.sun))
         + light.headlight * abs(dot(normal, direction));
     let softened = mix(incoming, vec3f(1.0), light.photo_share * surface.photo * paint.a);
     var lit = albedo * softened;

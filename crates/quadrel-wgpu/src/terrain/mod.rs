@@ -74,7 +74,8 @@ pub struct GpuTerrain {
 }
 
 impl GpuTerrain {
-    /// What a budget needs beyond the streamer's to hold every selection that the streamer makes.
+    /// What a budget needs beyond the streamer's to hold every selection that the streamer makes, up
+    /// to the 8192 patches of heights and 2048 of imagery that WebGPU's default limits allow.
     pub const SPARE_BYTES: u64 = 16 << 20;
 
     /// An empty cache, which never holds more than `budget_bytes`.

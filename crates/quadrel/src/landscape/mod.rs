@@ -42,7 +42,7 @@ impl Landscape {
 
     /// An eye and a target that show the [default](Self::default) landscape well.
     pub const DEFAULT_VIEW: [DVec3; 2] =
-        [DVec3::new(9000.0, 1500.0, 2300.0), DVec3::new(12000.0, 9000.0, 600.0)];
+        [DVec3::new(9000.0, 2200.0, 2000.0), DVec3::new(10_900.0, 9000.0, 250.0)];
 
     /// A landscape without holes, in metres, with its south-west sample at zero.
     pub fn new(columns: u32, rows: u32, seed: u64) -> Result<Self> {

@@ -12,7 +12,7 @@ use super::noise::{blend, mix, random};
 
 /// What one doubling adds. The finest comes first.
 struct Stage {
-    /// The height of random bumps, in metres.
+    /// The height of random bumps on steep ground, in metres.
     bumps: f32,
     /// The depth of gullies on steep ground, in sample spacings.
     gullies: f32,
@@ -21,9 +21,9 @@ struct Stage {
 }
 
 const STAGES: [Stage; 3] = [
-    Stage { bumps: 0.1, gullies: 0.1, crests: 0.02 },
-    Stage { bumps: 0.25, gullies: 0.17, crests: 0.05 },
-    Stage { bumps: 0.5, gullies: 0.26, crests: 0.04 },
+    Stage { bumps: 2.4, gullies: 0.2, crests: 0.02 },
+    Stage { bumps: 5.5, gullies: 0.3, crests: 0.05 },
+    Stage { bumps: 11.0, gullies: 0.36, crests: 0.04 },
 ];
 /// Samples between the points that give gullies their phase.
 const LATTICE: i32 = 4;
@@ -126,7 +126,7 @@ fn eroded(smooth: &[f32], block: Block, k: usize, seed: u32) -> Vec<f32> {
             out[i] = here[i]
                 + stage.gullies * spacing * steepness * wave
                 + stage.crests * (1.0 - steepness) * bulge
-                + stage.bumps * random(seed, block.corner[0] + i as i32, y);
+                + stage.bumps * (0.02 + steepness * steepness) * random(seed, block.corner[0] + i as i32, y);
         }
     }
     heights

@@ -2,6 +2,9 @@
 
 use std::sync::Arc;
 
+use crate::Result;
+use crate::error::require;
+
 /// Pixels in sRGB with straight alpha, row by row from the top.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Image {
@@ -34,4 +37,44 @@ pub struct Paint {
     pub triangle_materials: Vec<u32>,
     /// The materials that triangles use.
     pub materials: Vec<Material>,
+}
+
+impl Paint {
+    /// Checks that each list is empty or fits a mesh with so many vertices and triangles.
+    pub fn validate(&self, vertices: usize, triangles: usize) -> Result<()> {
+        for (what, count, needed) in [
+            ("vertex colours", self.vertex_colours.len(), vertices),
+            ("texture coordinates", self.vertex_uvs.len(), vertices),
+            ("triangle materials", self.triangle_materials.len(), triangles),
+        ] {
+            require!(
+                count == 0 || count == needed,
+                "the paint has {count} {what}, but the mesh needs {needed}"
+            );
+        }
+        let missing = self.triangle_materials.iter().position(|&at| at as usize >= self.materials.len());
+        require!(missing.is_none(), "triangle {} has a material that the paint lacks", missing.unwrap_or(0));
+        for Image { columns, rows, pixels } in
+            self.materials.iter().filter_map(|material| material.texture.as_deref())
+        {
+            let whole = !pixels.is_empty() && pixels.len() as u64 == u64::from(*columns) * u64::from(*rows);
+            require!(whole, "a texture of {columns} x {rows} has {} pixels", pixels.len());
+        }
+        Ok(())
+    }
+
+    /// Whether it gives the mesh any colour. Plain white, as when a texture could not be read, is none.
+    pub fn has_colours(&self) -> bool {
+        let coloured = |material: &Material| material.colour != [1.0; 3] || material.texture.is_some();
+        !self.vertex_colours.is_empty()
+            || (!self.triangle_materials.is_empty() && self.materials.iter().any(coloured))
+    }
+
+    /// A triangle's material: its linear colour, and its texture if there is one that can be placed.
+    pub fn material(&self, triangle: usize) -> ([f32; 3], Option<&Arc<Image>>) {
+        let material = self.triangle_materials.get(triangle).map(|&at| &self.materials[at as usize]);
+        let texture =
+            material.and_then(|material| material.texture.as_ref()).filter(|_| !self.vertex_uvs.is_empty());
+        (material.map_or([1.0; 3], |material| material.colour), texture)
+    }
 }

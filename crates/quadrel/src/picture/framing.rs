@@ -2,37 +2,47 @@
 
 use glam::{DVec2, DVec3};
 
-use crate::{Aabb, Axis};
+use super::{Look, Survey};
+use crate::{Aabb, Axis, Rect};
 
 /// The bearing that an overview looks along, and its angle below the horizon, in degrees.
-const HEADING: f64 = 335.0;
-const DIP: f64 = 32.0;
+const HEADING: f64 = 352.0;
+const DIP: f64 = 43.0;
 /// The share of the picture's width or height that the scene fills.
 const FILL: f64 = 0.95;
 
-/// The eye and target of a perspective view from the south that just holds all the points.
-pub fn overview(
-    points: impl IntoIterator<Item = DVec3>,
-    up: Axis,
-    fov_degrees: f64,
-    size: [u32; 2],
-) -> [DVec3; 2] {
-    let forward = bearing(up, HEADING, -DIP);
-    let right = forward.cross(up.unit()).normalize();
-    let top = right.cross(forward);
-    let aspect = f64::from(size[0]) / f64::from(size[1]);
-    let spread = DVec2::new(aspect, 1.0) * (fov_degrees.to_radians() / 2.0).tan() * FILL;
-    // Slides each side of the view up to the scene; the eye is where opposite sides then meet.
-    let (mut low, mut high, mut seen) = (DVec2::INFINITY, DVec2::NEG_INFINITY, Aabb::EMPTY);
-    for point in points {
-        let (across, depth) = (DVec2::new(point.dot(right), point.dot(top)), point.dot(forward));
-        (low, high) = (low.min(across + spread * depth), high.max(across - spread * depth));
-        seen = seen.union(&Aabb { min: across.extend(depth), max: across.extend(depth) });
+impl Survey {
+    /// The eye and target, in the stretched scene, of a perspective view from the south that just
+    /// holds all of it.
+    pub fn overview(&self, look: &Look, fov_degrees: f64, size: [u32; 2]) -> [DVec3; 2] {
+        let forward = bearing(self.up, HEADING, -DIP);
+        let right = forward.cross(self.up.unit()).normalize();
+        let top = right.cross(forward);
+        let turn = |point: DVec3| DVec3::new(point.dot(right), point.dot(top), point.dot(forward));
+        let points: Vec<DVec3> =
+            self.outline.iter().map(|&point| turn(point * look.stretch(self.up))).collect();
+        let aspect = f64::from(size[0]) / f64::from(size[1]);
+        let spread = DVec2::new(aspect, 1.0) * (fov_degrees.to_radians() / 2.0).tan() * FILL;
+        // Slides each side of the view up to the scene; the eye can come as near as opposite sides meet.
+        let (mut low, mut high) = (DVec2::NEG_INFINITY, DVec2::INFINITY);
+        for point in &points {
+            (low, high) =
+                (low.max(point.truncate() - spread * point.z), high.min(point.truncate() + spread * point.z));
+        }
+        // Keeps clear of the near plane, and of a scene that is only a point.
+        let seen = Aabb::around(points.iter().copied());
+        let depth = ((high - low) / (2.0 * spread)).min_element().min(seen.min.z - 0.06);
+        // Along one side the eye has room to move: bisection puts the scene in the picture's middle.
+        (low, high) = (low + spread * depth, high - spread * depth);
+        for _ in 0..20 {
+            let middle = low.midpoint(high);
+            let shown =
+                Rect::around(points.iter().map(|point| (point.truncate() - middle) / (point.z - depth)));
+            let beyond = shown.centre().cmpgt(DVec2::ZERO);
+            (low, high) = (DVec2::select(beyond, middle, low), DVec2::select(beyond, high, middle));
+        }
+        [depth, seen.centre().z].map(|depth| right * low.x + top * low.y + forward * depth)
     }
-    // Keeps clear of the near plane, and of a scene that is only a point.
-    let depth = ((low - high) / (2.0 * spread)).min_element().min(seen.min.z - 0.06);
-    let centre = right * low.x.midpoint(high.x) + top * low.y.midpoint(high.y);
-    [depth, seen.centre().z].map(|depth| centre + forward * depth)
 }
 
 /// The unit vector with a bearing, clockwise from north, and an angle above the horizon.

@@ -12,7 +12,7 @@ use crate::Camera;
 
 /// Flatter land is shaded as if its slopes were this steep, or it would show no shape at all.
 const LEAST_SLOPE: f64 = 0.16;
-/// Haze hides two thirds of what is this far off, or three times the scene's size if that is less.
+/// Haze hides two thirds of what is this far off, or twice the scene's size if that is less.
 const HAZE_LENGTH_M: f64 = 90_000.0;
 /// One for each depth of the quadtree, repeating.
 const TINTS: [u32; 8] = [0xe6403a, 0xf5902b, 0xf2dc3c, 0x55c84f, 0x2fcbd4, 0x3a78ea, 0x9a55e0, 0xf06cc0];
@@ -96,8 +96,8 @@ impl Light {
             Palette::new(survey, look.colouring);
         let bounds = look.stretched(survey.bounds, survey.up);
         // From outside, the air thins with the distance, so that the scene never fades away.
-        let haze_length = (3.0 * bounds.size().length()).min(HAZE_LENGTH_M / survey.unit_m)
-            + 14.0 * bounds.distance(camera.eye());
+        let haze_length = (2.0 * bounds.size().length()).min(HAZE_LENGTH_M / survey.unit_m)
+            + 22.0 * bounds.distance(camera.eye());
         let slope = survey.slope * look.exaggeration;
         let relief = if survey.built || slope == 0.0 { 1.0 } else { (LEAST_SLOPE / slope).clamp(1.0, 50.0) };
         let sun = bearing(survey.up, look.sun_azimuth_degrees, look.sun_elevation_degrees);
@@ -115,19 +115,19 @@ impl Light {
             relief: relief as f32,
             sun: sun.as_vec3(),
             haze_per_unit: (look.haze / haze_length.max(1e-9)) as f32,
-            sunlight: Vec3::new(2.0, 1.15, 0.55).lerp(Vec3::new(1.5, 1.36, 1.12), noon),
+            sunlight: Vec3::new(2.0, 1.15, 0.55).lerp(Vec3::new(1.5, 1.39, 1.2), noon),
             per_far: camera.far().recip() as f32,
-            skylight: Vec3::new(0.25, 0.31, 0.42),
-            headlight: 0.14,
-            groundlight: Vec3::new(0.13, 0.115, 0.1),
+            skylight: Vec3::new(0.3, 0.37, 0.5),
+            headlight: if survey.built { 0.22 } else { 0.1 },
+            groundlight: Vec3::new(0.09, 0.085, 0.085),
             photo_share: 0.55,
-            zenith: hex(0x3f74bd),
+            zenith: hex(0x3672bf),
             paint_share: f32::from(look.colouring == Colouring::Auto),
             horizon: hex(0xe8cdb8).lerp(hex(0xc3d6ea), noon.sqrt()),
             tint_share,
-            nadir: hex(0x66809f),
+            nadir: hex(0x4b586b),
             line_tint_share,
-            glow: Vec3::new(0.5, 0.36, 0.18),
+            glow: Vec3::new(0.42, 0.38, 0.2),
             line_opacity,
             ink: hex(0x14181e),
             line_half_width,
@@ -175,7 +175,7 @@ impl Light {
         let albedo = self.ground(surface.height, level) * (1.0 - paint.w) + paint.truncate();
         let normal = (self.up * level).lerp(surface.normal, self.relief).normalize_or(self.up);
         let light = self.sunlight * (normal.dot(self.sun).max(0.0) * sunlit)
-            + self.groundlight.lerp(self.skylight, 0.5 + 0.5 * normal.dot(self.up))
+            + self.groundlight.lerp(self.skylight, 0.5 + 0.32 * normal.dot(self.up + 0.7 * self.sun))
             + self.headlight * normal.dot(direction).abs();
         let lit = albedo.lerp(tint, self.tint_share)
             * light.lerp(Vec3::ONE, self.photo_share * surface.photo * paint.w);

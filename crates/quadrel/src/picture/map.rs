@@ -12,7 +12,7 @@ use crate::{Aabb, Camera, Lens, Result};
 const FILL: f64 = 0.94;
 /// Squares narrower than this many pixels are shown as their parent.
 const LEAST_PIXELS: f64 = 5.0;
-const KEPT: u32 = 0xffc933;
+const KEPT: u32 = 0x1458e6;
 const CAMERA: u32 = 0xe5261f;
 
 impl Shot {
@@ -42,7 +42,7 @@ impl Shot {
         Self::new(Camera::new(eye, target, up, lens, size)?, look, survey)
     }
 
-    /// Draws the squares over the picture of this map, brightens those that are kept, and outlines
+    /// Draws the squares over the picture of this map, dims those that are not kept, and outlines
     /// what the camera sees of the ground.
     pub fn mark_map(&self, picture: &mut Picture, quads: &QuadMap, camera: &Camera, survey: &Survey) {
         let (map, up, light) = (self.camera(), survey.up, self.light());
@@ -59,7 +59,7 @@ impl Shot {
                     let border = quads.border(&square, &footprint, light);
                     let grey = Vec3::splat(colour.element_sum() / 3.0);
                     colour = match (square.kept, depth.is_nan()) {
-                        (Some(_), _) => colour.lerp(hex(KEPT), 0.15).lerp(hex(KEPT), 0.85 * border),
+                        (Some(_), _) => colour.lerp(hex(KEPT), border),
                         (None, false) => (colour.lerp(grey, 0.6) * 0.4).lerp(Vec3::splat(0.6), 0.5 * border),
                         (None, true) => colour.lerp(Vec3::splat(0.6), 0.5 * border),
                     };

@@ -16,57 +16,21 @@ use crate::{Hit, Mesh, MeshTree, Ray, Result};
 /// A texture seen at a slant stays sharp along its short side up to this ratio.
 const ANISOTROPY: f64 = 3.0;
 
-impl Paint {
-    /// Checks that each list is empty or fits the mesh, and that the tree does.
-    pub fn validate(&self, mesh: &Mesh, tree: &MeshTree) -> Result<()> {
-        let (vertices, triangles) = (mesh.positions().len(), mesh.triangles().len());
-        require!(tree.order().len() == triangles, "the tree was built from another mesh");
-        for (what, count, needed) in [
-            ("vertex colours", self.vertex_colours.len(), vertices),
-            ("texture coordinates", self.vertex_uvs.len(), vertices),
-            ("triangle materials", self.triangle_materials.len(), triangles),
-        ] {
-            require!(
-                count == 0 || count == needed,
-                "the paint has {count} {what}, but the mesh needs {needed}"
-            );
-        }
-        let missing = self.triangle_materials.iter().position(|&at| at as usize >= self.materials.len());
-        require!(missing.is_none(), "triangle {} has a material that the paint lacks", missing.unwrap_or(0));
-        for Image { columns, rows, pixels } in
-            self.materials.iter().filter_map(|material| material.texture.as_deref())
-        {
-            let whole = !pixels.is_empty() && pixels.len() as u64 == u64::from(*columns) * u64::from(*rows);
-            require!(whole, "a texture of {columns} x {rows} has {} pixels", pixels.len());
-        }
-        Ok(())
-    }
-
-    /// Whether it gives the mesh any colour.
-    pub fn has_colours(&self) -> bool {
-        !(self.vertex_colours.is_empty() && self.triangle_materials.is_empty())
-    }
-
-    /// A triangle's material: its linear colour, and its texture if there is one that can be placed.
-    pub fn material(&self, triangle: usize) -> ([f32; 3], Option<&Arc<Image>>) {
-        let material = self.triangle_materials.get(triangle).map(|&at| &self.materials[at as usize]);
-        let texture =
-            material.and_then(|material| material.texture.as_ref()).filter(|_| !self.vertex_uvs.is_empty());
-        (material.map_or([1.0; 3], |material| material.colour), texture)
-    }
-}
-
 impl Shot {
     /// Draws a mesh, given with the tree built from it, on the current rayon pool.
     pub fn draw_mesh(&self, mesh: &Mesh, tree: &MeshTree, paint: &Paint) -> Result<Picture> {
-        paint.validate(mesh, tree)?;
+        paint.validate(mesh.positions().len(), mesh.triangles().len())?;
+        require!(tree.order().len() == mesh.triangles().len(), "the tree was built from another mesh");
         let mut mips = HashMap::new();
         for texture in paint.materials.iter().filter_map(|material| material.texture.as_ref()) {
             mips.entry(Arc::as_ptr(texture).addr()).or_insert_with(|| mip_chain(texture));
         }
         let shows_quads = matches!(self.look().overlay, Some(Overlay::Quads | Overlay::Lod));
         let quads = shows_quads.then(|| QuadMap::of_mesh(tree, &DrawList::new()));
-        cast::draw(self, &MeshSubject { shot: self, mesh, tree, paint, mips, quads })
+        cast::draw(
+            self,
+            &MeshSubject { shot: self, mesh, tree, paint, painted: paint.has_colours(), mips, quads },
+        )
     }
 }
 
@@ -75,6 +39,7 @@ struct MeshSubject<'a> {
     mesh: &'a Mesh,
     tree: &'a MeshTree,
     paint: &'a Paint,
+    painted: bool,
     /// By the address of the texture, which materials may share.
     mips: HashMap<usize, Vec<Image>>,
     quads: Option<QuadMap>,
@@ -84,7 +49,7 @@ impl MeshSubject<'_> {
     fn surface(&self, spot: &Spot) -> Surface {
         let (hit, light) = (&spot.hit, self.shot.light());
         let mut surface = Surface::plain(hit.normal, hit.point[self.tree.up().index()] - self.shot.shore());
-        if self.paint.has_colours() {
+        if self.painted {
             (surface.paint, surface.photo) = self.colour(spot);
         }
         if let Some(quads) = &self.quads {

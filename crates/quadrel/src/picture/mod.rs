@@ -5,14 +5,14 @@
 //! pixel's centre at the full-detail surface.
 //!
 //! ```
-//! use quadrel::picture::{Look, Shot, Survey, overview};
+//! use quadrel::picture::{Look, Shot, Survey};
 //! use quadrel::{Axis, Camera, Lens, Terrain, landscape::Landscape};
 //!
 //! let terrain = Terrain::build(&Landscape::new(257, 257, 1)?)?;
 //! let survey = Survey::of_terrain(&terrain)?;
-//! let [eye, target] = overview(survey.outline().iter().copied(), Axis::Z, 60.0, [160, 90]);
+//! let [eye, target] = survey.overview(&Look::DEFAULT, 60.0, [160, 90]);
 //! let camera = Camera::new(eye, target, Axis::Z, Lens::Perspective { fov_degrees: 60.0 }, [160, 90])?;
-//! let picture = Shot::new(camera, Look::default(), &survey)?.draw_terrain(&terrain, None)?;
+//! let picture = Shot::new(camera, Look::DEFAULT, &survey)?.draw_terrain(&terrain, None)?;
 //! assert!(picture.depths[45 * 160 + 80].is_finite());
 //! # Ok::<(), quadrel::Error>(())
 //! ```
@@ -33,7 +33,6 @@ mod terrain;
 mod tests;
 
 pub use colour::{mip_chain, to_linear, to_srgb};
-pub use framing::overview;
 pub use light::Light;
 pub use look::{Colouring, Look, Overlay};
 pub use quads::QuadMap;

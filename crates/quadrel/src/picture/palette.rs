@@ -10,22 +10,22 @@ type Scale = &'static [(f64, u32)];
 
 const SEA: Scale = &[(0.0, 0x4f8fa8), (0.2, 0x3d7ba3), (0.55, 0x27568a), (1.0, 0x132c57)];
 const MEADOW: Scale = &[
-    (0.0, 0x5f8143),
-    (0.1, 0x527540),
-    (0.26, 0x68804a),
-    (0.42, 0x8d8f58),
-    (0.56, 0x9c8e68),
-    (0.68, 0x958a7b),
-    (0.74, 0xa39c94),
-    (0.8, 0xe9ebef),
-    (1.0, 0xf4f6fa),
+    (0.0, 0x6d8350),
+    (0.07, 0x587245),
+    (0.2, 0x55693f),
+    (0.34, 0x7c8354),
+    (0.48, 0x948c68),
+    (0.6, 0x928b80),
+    (0.64, 0xa8a49e),
+    (0.69, 0xe6e9ee),
+    (1.0, 0xf2f4f8),
 ];
-const CRAG: Scale = &[(0.0, 0x4a5c38), (0.2, 0x59603f), (0.4, 0x7b7060), (0.7, 0x766e68), (1.0, 0x85828a)];
+const CRAG: Scale = &[(0.0, 0x4d5a3e), (0.16, 0x555b44), (0.34, 0x726e63), (0.65, 0x6c6966), (1.0, 0x7f8085)];
 const LOWLAND: Scale =
-    &[(0.0, 0x43704e), (0.2, 0x5f8649), (0.45, 0x8a9c58), (0.7, 0xb0a56c), (1.0, 0xa88862)];
+    &[(0.0, 0x4b6f54), (0.2, 0x668250), (0.45, 0x8c985e), (0.7, 0xaaa171), (1.0, 0xa48a69)];
 const BANK: Scale = &[(0.0, 0x6f7350), (1.0, 0x8c7c68)];
-const FLOOR: Scale = &[(0.0, 0x8d9a8c), (0.08, 0xa9ab9c), (0.25, 0xc9a284), (0.6, 0xbf7f62), (1.0, 0xdcc9b0)];
-const WALL: Scale = &[(0.0, 0xc4bbae), (1.0, 0xe0dbd2)];
+const FLOOR: Scale = &[(0.0, 0x939c90), (0.08, 0xaaab9f), (0.25, 0xc4a58c), (0.6, 0xb8846c), (1.0, 0xd6c6b0)];
+const WALL: Scale = &[(0.0, 0xd2cbc0), (1.0, 0xe6e2da)];
 const SPECTRUM: Scale =
     &[(0.0, 0x34427f), (0.2, 0x2f7f9e), (0.4, 0x55a876), (0.6, 0xc9c45e), (0.8, 0xcf7a45), (1.0, 0xefe4dc)];
 
@@ -57,7 +57,7 @@ impl Palette {
         let land = |place: f64| match colouring {
             _ if natural => [(LOWLAND, MEADOW), (BANK, CRAG)].map(|(lowland, mountains)| {
                 // Lower mountains stop short of the snow.
-                pick(lowland, place).lerp(pick(mountains, place * (0.4 + 0.6 * alpine)), alpine as f32)
+                pick(lowland, place).lerp(pick(mountains, place * (0.3 + 0.7 * alpine)), alpine as f32)
             }),
             Colouring::Height => [pick(SPECTRUM, place); 2],
             Colouring::Slope => [hex(0xd5dcc8), hex(0xa3231e)],
@@ -70,7 +70,10 @@ impl Palette {
         };
         let entries: [_; RAMP] = std::array::from_fn(entry);
         let steepness = match colouring {
-            _ if natural => [0.48, 0.72],
+            // Where all is steep, only the steepest is bare.
+            _ if natural => {
+                [-0.08, 0.08].map(|side| side + survey.slope.atan().sin().clamp(0.58, 0.74) as f32)
+            }
             Colouring::Slope => [0.0, 0.866],
             _ => [0.8, 0.97],
         };

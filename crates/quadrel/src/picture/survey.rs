@@ -1,6 +1,6 @@
 //! A quick look at a scene, from which the default colours, haze and camera follow.
 
-use glam::{DVec2, DVec3};
+use glam::{DVec2, DVec3, Vec3};
 
 use crate::error::require;
 use crate::terrain::{TILE_CELLS, TileId};
@@ -12,7 +12,7 @@ const TRIANGLES: usize = 20_000;
 const TILES: usize = 16;
 const NODES: usize = 256;
 
-/// What kind of scene there is. Making one takes milliseconds, whatever the scene's size.
+/// What kind of scene there is. Make it once: it takes some milliseconds.
 #[derive(Clone, Debug)]
 pub struct Survey {
     pub(super) bounds: Aabb,
@@ -26,7 +26,8 @@ pub struct Survey {
     /// Whether heights of zero and less are sea.
     pub(super) sea: bool,
     pub(super) unit_m: f64,
-    outline: Vec<DVec3>,
+    /// Points whose convex hull holds the scene.
+    pub(super) outline: Vec<DVec3>,
 }
 
 /// A point of the surface.
@@ -50,7 +51,7 @@ impl Survey {
             samples.extend(triangle.0.map(|corner| Sample { height: corner[up.index()], slope }));
         }
         let (bounds, built) = (mesh.bounds(), wall_area > 0.03 * area);
-        Self { built, ..Self::of_samples(bounds, up, 1.0, false, &samples) }
+        Self { built, outline: outline(mesh, up), ..Self::of_samples(bounds, up, 1.0, false, &samples) }
     }
 
     /// Looks at a terrain, reading at most 16 of its tiles. Fails if it holds only holes.
@@ -83,9 +84,12 @@ impl Survey {
         // Elevation models give the sea either its depth or a height of exactly zero.
         let at_zero = samples.iter().filter(|sample| sample.height == 0.0 && sample.slope == 0.0).count();
         let deep = heights[0] * unit_m < if on_earth { -100.0 } else { -2000.0 };
-        let sea = deep || (on_earth && at_zero * 50 > samples.len() && at_zero < samples.len());
+        // Cliffs all over low ground are buildings, whose heights are often measured from zero too.
+        let walls = samples.iter().filter(|sample| sample.slope > 2.0).count();
+        let built = walls * 50 > samples.len() && (heights[1] - heights[0]) * unit_m < 200.0;
+        let sea = deep || (on_earth && !built && at_zero * 50 > samples.len() && at_zero < samples.len());
         let slope = quantile(samples.iter().map(|sample| sample.slope).filter(|&slope| slope > 0.0), 0.8);
-        Self { bounds, up, heights, slope, built: false, sea, unit_m, outline: bounds.corners().into() }
+        Self { bounds, up, heights, slope, built, sea, unit_m, outline: Vec::new() }
     }
 
     /// The scene's bounds.
@@ -97,11 +101,21 @@ impl Survey {
     pub fn up(&self) -> Axis {
         self.up
     }
+}
 
-    /// Points whose convex hull holds the scene.
-    pub fn outline(&self) -> &[DVec3] {
-        &self.outline
+/// The corners of a grid of boxes around the mesh's vertices.
+fn outline(mesh: &Mesh, up: Axis) -> Vec<DVec3> {
+    const SIDE: usize = 24;
+    let (bounds, mut boxes) = (mesh.bounds(), vec![Aabb::EMPTY; SIDE * SIDE]);
+    let (corner, scale) = (up.ground(bounds.min), (SIDE as f64 - 0.5) / up.ground(bounds.size()));
+    let points = mesh.positions().iter().map(|&position| mesh.origin() + Vec3::from(position).as_dvec3());
+    // A vertex outside the bounds belongs to no triangle.
+    for point in points.filter(|&point| bounds.contains(point)) {
+        let cell = (up.ground(point) - corner) * scale;
+        let aabb = &mut boxes[cell.y as usize * SIDE + cell.x as usize];
+        *aabb = aabb.union(&Aabb { min: point, max: point });
     }
+    boxes.iter().filter(|aabb| !aabb.is_empty()).flat_map(Aabb::corners).collect()
 }
 
 /// The value that a share of the others lie below; zero if there are none.

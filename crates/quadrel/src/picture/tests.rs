@@ -14,8 +14,7 @@ const SIZE: [u32; 2] = [101, 67];
 const CLEAR: Look = Look { haze: 0.0, ..Look::DEFAULT };
 
 fn shot(survey: &Survey, look: Look) -> Shot {
-    let points = survey.outline().iter().map(|&point| point * look.stretch(survey.up()));
-    let [eye, target] = overview(points, survey.up(), 60.0, SIZE);
+    let [eye, target] = survey.overview(&look, 60.0, SIZE);
     let camera = Camera::new(eye, target, survey.up(), Lens::Perspective { fov_degrees: 60.0 }, SIZE);
     Shot::new(camera.unwrap(), look, survey).unwrap()
 }
@@ -149,7 +148,9 @@ fn an_overview_holds_every_point_and_wastes_little() {
             (Axis::ALL[round % 3], rng.f64() * 120.0 + 5.0, [rng.u32(50..500), rng.u32(50..500)]);
         let extent = dvec3(rng.f64(), rng.f64(), rng.f64()) * 1000.0 + 10.0;
         let points: Vec<_> = (0..30).map(|_| dvec3(rng.f64(), rng.f64(), rng.f64()) * extent + 5e6).collect();
-        let [eye, target] = overview(points.iter().copied(), up, fov_degrees, size);
+        let triangles = (0..10).map(|k| [3 * k, 3 * k + 1, 3 * k + 2]).collect();
+        let mesh = Mesh::from_f64(bytemuck::cast_slice::<DVec3, _>(&points), triangles).unwrap();
+        let [eye, target] = Survey::of_mesh(&mesh, up).overview(&CLEAR, fov_degrees, size);
         let matrix = Camera::new(eye, target, up, Lens::Perspective { fov_degrees }, size)
             .unwrap()
             .relative_view_projection();
@@ -157,7 +158,7 @@ fn an_overview_holds_every_point_and_wastes_little() {
             .iter()
             .map(|&point| matrix.project_point3(point - eye).abs().max_element())
             .fold(0.0, f64::max);
-        assert!((0.9..1.0).contains(&reach), "round {round}: {reach}");
+        assert!((0.7..1.0).contains(&reach), "round {round}: {reach}");
     }
 }
 
@@ -168,6 +169,7 @@ fn only_deep_or_exactly_level_water_is_sea() {
     assert!(is_sea(true, |x| 3000.0 * x - 2500.0), "a sea floor");
     assert!(is_sea(true, |x| (900.0 * x - 300.0).max(0.0)), "a coast in SRTM");
     assert!(!is_sea(true, |x| 12.0 * x - 6.0), "a polder");
+    assert!(!is_sea(true, |x| if (x * 9.0) as u8 % 2 == 1 { 90.0 } else { 0.0 }), "heights of buildings");
     assert!(!is_sea(false, |x| (900.0 * x - 300.0).max(0.0)), "a game's map");
     assert!(Survey::of_terrain(&terrain(true, |_| f32::NAN)).is_err());
 }

@@ -174,22 +174,15 @@ fn write_glb(mesh: &MeshExport, out: &mut dyn Write) -> io::Result<()> {
 
 /// Checks that the lists of a mesh fit together.
 fn check(vertices: usize, triangles: &[[u32; 3]], normals: &[[f32; 3]], paint: &Paint) -> io::Result<()> {
-    let fits = |length: usize, whole: usize| length == 0 || length == whole;
     let problem = if triangles.is_empty() {
         "the mesh has no triangles"
     } else if triangles.as_flattened().iter().fold(0, |most, &index| index.max(most)) as usize >= vertices {
         "a triangle uses a vertex that the mesh lacks"
-    } else if ![normals.len(), paint.vertex_colours.len(), paint.vertex_uvs.len()]
-        .iter()
-        .all(|&n| fits(n, vertices))
-    {
-        "normals, colours and texture coordinates must be given for every vertex or for none"
-    } else if !fits(paint.triangle_materials.len(), triangles.len())
-        || paint.triangle_materials.iter().any(|&material| material as usize >= paint.materials.len())
-    {
-        "every triangle or none must have one of the materials"
+    } else if ![0, vertices].contains(&normals.len()) {
+        "normals must be given for every vertex or for none"
     } else {
-        return Ok(());
+        let checked = paint.validate(vertices, triangles.len());
+        return checked.map_err(|error| io::Error::new(io::ErrorKind::InvalidInput, error));
     };
     Err(io::Error::new(io::ErrorKind::InvalidInput, problem))
 }
