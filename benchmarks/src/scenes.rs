@@ -21,7 +21,8 @@ pub struct HeightmapArgs {
 }
 
 impl HeightmapArgs {
-    /// A flat world of `side` x `side` samples, with its south-west sample at zero.
+    /// A flat world of `side` x `side` samples, with its south-west sample at zero. Each hole
+    /// takes the height before it, since not every peer can have holes.
     pub fn load(&self, side: u32) -> Result<Heightmap> {
         let Some(path) = &self.heightmap else { return Ok(Landscape::new(side, side, 1)?.heightmap()) };
         let map = Heightmap::read_from(&open(&[path], &ReadOptions::default())?)?;
@@ -31,6 +32,10 @@ impl HeightmapArgs {
         let heights = (0..side).flat_map(|row| {
             let line = &map.heights()[mirrored(row, frame.rows()) * frame.columns() as usize..];
             (0..side).map(move |column| line[mirrored(column, frame.columns())])
+        });
+        let heights = heights.scan(0.0, |last, height| {
+            *last = if height.is_nan() { *last } else { height };
+            Some(*last)
         });
         Ok(Heightmap::new(Frame::new(side, side, placement)?, heights.collect())?)
     }
