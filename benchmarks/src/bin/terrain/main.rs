@@ -83,8 +83,9 @@ impl Bench<'_> {
     fn build<T>(&self, build: impl FnMut() -> T) {
         let samples = f64::from(self.options.side).powi(2);
         let trees = self.peers.iter().filter_map(|peer| Some((peer.name, peer.tree?)));
-        let (times, sizes): (Vec<_>, Vec<_>) =
-            trees.map(|(name, (seconds, bytes))| ((name, seconds * 1e3), (name, bytes as f64 / samples))).unzip();
+        let (times, sizes): (Vec<_>, Vec<_>) = trees
+            .map(|(name, (seconds, bytes))| ((name, seconds * 1e3), (name, bytes as f64 / samples)))
+            .unzip();
         compare("build", "ms", best_of(self.options.runs, build) * 1e3, &times);
         compare("index, beyond the heights", "B", self.terrain.memory().used as f64 / samples - 4.0, &sizes);
     }
@@ -105,12 +106,15 @@ impl Bench<'_> {
                     |[from, to]| terrain.is_visible(*from, *to, Sight::Flat),
                 )?;
                 let rays: Vec<_> = lines.iter().map(|[from, to]| Ray::between(*from, *to)).collect();
-                self.report("sight lines", ours, &rays, true, |_, visible, distance| *visible == distance.is_none());
+                self.report("sight lines", ours, &rays, true, |_, visible, distance| {
+                    *visible == distance.is_none()
+                });
                 Ok(())
             }
             Row::Height => {
                 let places = site.places(SCATTERED);
-                let ours = self.time(&places, |a, b| terrain.heights_at(a, b), |place| terrain.height_at(*place))?;
+                let ours =
+                    self.time(&places, |a, b| terrain.heights_at(a, b), |place| terrain.height_at(*place))?;
                 self.report("heights", ours, &site.plumb_lines(&places), false, |ray, height, distance| {
                     self.agree(height.map(|height| ray.origin.z - height), distance)
                 });
@@ -118,7 +122,8 @@ impl Bench<'_> {
             }
             _ => {
                 let points = site.points(SCATTERED / 64);
-                let ours = self.time(&points, |a, b| terrain.nearest_points(a, b), |point| terrain.nearest(*point))?;
+                let ours =
+                    self.time(&points, |a, b| terrain.nearest_points(a, b), |point| terrain.nearest(*point))?;
                 compare("nearest points", "ns", ours.batched_ns, &[]);
                 Ok(())
             }
@@ -126,8 +131,11 @@ impl Bench<'_> {
     }
 
     fn rays(&self, task: &str, rays: &[Ray]) -> Result<()> {
-        let ours = self.time(rays, |a, b| self.terrain.first_hits(a, b), |ray| self.terrain.first_hit(ray))?;
-        self.report(task, ours, rays, false, |_, hit, distance| self.agree(hit.map(|hit| hit.distance), distance));
+        let ours =
+            self.time(rays, |a, b| self.terrain.first_hits(a, b), |ray| self.terrain.first_hit(ray))?;
+        self.report(task, ours, rays, false, |_, hit, distance| {
+            self.agree(hit.map(|hit| hit.distance), distance)
+        });
         Ok(())
     }
 
@@ -148,10 +156,16 @@ impl Bench<'_> {
         let mut scratch = vec![A::default(); BATCH];
         let each_ns = |seconds: f64| seconds * 1e9 / questions.len() as f64;
         let batched_ns = each_ns(best_of(self.options.runs, || {
-            questions.chunks(BATCH).try_for_each(|questions| batch(questions, &mut scratch[..questions.len()]))
+            questions
+                .chunks(BATCH)
+                .try_for_each(|questions| batch(questions, &mut scratch[..questions.len()]))
         }));
         let singly = || questions.iter().for_each(|question| drop(std::hint::black_box(single(question))));
-        Ok(Timing { answers, batched_ns, single_ns: self.options.single.then(|| each_ns(best_of(1, singly))) })
+        Ok(Timing {
+            answers,
+            batched_ns,
+            single_ns: self.options.single.then(|| each_ns(best_of(1, singly))),
+        })
     }
 
     /// Times the peers on the rays that ask the same, and says how many of their answers are ours.
@@ -165,9 +179,13 @@ impl Bench<'_> {
     ) {
         let run = |peer: &Peer| {
             let run = peer.trace(rays, any_hit, self.options.runs);
-            let same = run.answers.iter().filter(|(k, distance)| agree(&rays[*k], &ours.answers[*k], *distance));
+            let same =
+                run.answers.iter().filter(|(k, distance)| agree(&rays[*k], &ours.answers[*k], *distance));
             let percent = 100.0 * same.count() as f64 / run.answers.len() as f64;
-            (format!("{}{}; {percent:.3}% agree", peer.name, run.way), run.seconds * 1e9 / run.answers.len() as f64)
+            (
+                format!("{}{}; {percent:.3}% agree", peer.name, run.way),
+                run.seconds * 1e9 / run.answers.len() as f64,
+            )
         };
         let runs: Vec<_> = self.peers.iter().map(run).collect();
         let peers: Vec<_> = runs.iter().map(|(name, cost)| (name.as_str(), *cost)).collect();

@@ -54,8 +54,11 @@ impl Peer {
             PeerName::Parry => {
                 // parry's y is up, and its z runs with the rows.
                 let heights = Array2::from_fn(side, side, |row, column| map.heights()[row * side + column]);
-                let mut field = HeightField::new(heights, [bounds.size().x as f32, 1.0, bounds.size().y as f32].into());
-                for (row, column) in (0..side - 1).flat_map(|row| (row % 2..side - 1).step_by(2).map(move |x| (row, x))) {
+                let mut field =
+                    HeightField::new(heights, [bounds.size().x as f32, 1.0, bounds.size().y as f32].into());
+                for (row, column) in
+                    (0..side - 1).flat_map(|row| (row % 2..side - 1).step_by(2).map(move |x| (row, x)))
+                {
                     field.set_cell_status(row, column, Status::ZIGZAG_SUBDIVISION);
                 }
                 Ok(Self { name: "parry", tree: None, origin, engine: Engine::Parry(field) })
@@ -81,7 +84,9 @@ impl Peer {
                     (k, distance.map(f64::from))
                 };
                 let mut answers = Vec::new();
-                let seconds = best_of(1, || answers = rays.iter().enumerate().step_by(PARRY_STRIDE).map(cast).collect());
+                let seconds = best_of(1, || {
+                    answers = rays.iter().enumerate().step_by(PARRY_STRIDE).map(cast).collect()
+                });
                 let _ = runs;
                 Run { way: String::new(), seconds, answers }
             }
@@ -136,7 +141,8 @@ mod with_embree {
             best_of(1, || runs().for_each(|rays| trace(scene, rays, packets, &mut distances[..rays.len()])))
         };
         let tried = Packets::ALL.map(|packets| (try_out(packets), packets));
-        let (_, packets) = tried.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).expect("there are three ways");
+        let (_, packets) =
+            tried.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).expect("there are three ways");
         let seconds = best_of(runs, || trace(scene, &local, packets, &mut distances));
         let is_hit = |distance: f32| if any_hit { distance < 0.0 } else { distance.is_finite() };
         let answers = distances.into_iter().map(|distance| is_hit(distance).then_some(distance.into()));

@@ -20,19 +20,15 @@ impl Cell {
         self.corners.into_iter().fold(HeightRange::VOID, HeightRange::with)
     }
 
-    /// Whether it is cut from the north-east to the south-west.
-    #[inline(always)]
-    pub fn is_odd(&self) -> bool {
-        (self.place.x ^ self.place.y) & 1 == 1
-    }
-
     /// The eastern or the western triangle, whether or not it exists.
     #[inline(always)]
     pub fn half(&self, east: bool) -> Facet {
-        let corner = usize::from(east) + 2 * usize::from(east == self.is_odd());
-        let height = f64::from(self.corners[corner]);
-        let ends = DVec2::new(self.corners[corner ^ 1].into(), self.corners[corner ^ 2].into());
-        Facet { cell: self.place, corner, height, rise: ends - height }
+        let corner = Facet::corner(self.place, east);
+        Facet::new(
+            self.place,
+            east,
+            [corner, corner ^ 1, corner ^ 2].map(|corner| self.corners[corner as usize]),
+        )
     }
 
     /// The triangles that exist, west before east.
@@ -48,7 +44,7 @@ impl Cell {
 pub(super) struct Facet {
     cell: UVec2,
     /// The right-angled corner's position in [`Cell::corners`].
-    corner: usize,
+    corner: u32,
     /// At that corner.
     height: f64,
     /// How much higher the end of each leg is.
@@ -56,6 +52,20 @@ pub(super) struct Facet {
 }
 
 impl Facet {
+    /// From the heights of the right-angled corner, and of its neighbours along the row and along
+    /// the column.
+    #[inline(always)]
+    pub fn new(cell: UVec2, east: bool, [apex, across, down]: [f32; 3]) -> Self {
+        let (height, ends) = (f64::from(apex), DVec2::new(across.into(), down.into()));
+        Self { cell, corner: Self::corner(cell, east), height, rise: ends - height }
+    }
+
+    /// The position in [`Cell::corners`] of the right angle of a cell's eastern or western half.
+    #[inline(always)]
+    pub fn corner(cell: UVec2, east: bool) -> u32 {
+        u32::from(east) + 2 * (!(cell.x ^ cell.y ^ u32::from(east)) & 1)
+    }
+
     #[inline(always)]
     pub fn exists(&self) -> bool {
         !self.rise.is_nan()
@@ -64,13 +74,13 @@ impl Facet {
     #[inline(always)]
     pub fn id(&self, grid: &Grid) -> u64 {
         let cell = u64::from(self.cell.y) * u64::from(grid.cells.last.x + 1) + u64::from(self.cell.x);
-        2 * cell + (self.corner & 1) as u64
+        2 * cell + u64::from(self.corner & 1)
     }
 
     /// The right-angled corner's `u` and `v`.
     #[inline(always)]
     fn apex(&self) -> DVec2 {
-        [DVec2::ZERO, DVec2::X, DVec2::Y, DVec2::ONE][self.corner & 3]
+        UVec2::new(self.corner & 1, self.corner >> 1).as_ivec2().as_dvec2()
     }
 
     /// Whether each leg runs with `u` and `v` (1) or against them (-1).
@@ -79,10 +89,10 @@ impl Facet {
         1.0 - 2.0 * self.apex()
     }
 
-    /// The legs of a place given by `u` and `v`.
+    /// The legs of a place in grid space.
     #[inline(always)]
-    pub fn legs(&self, within: DVec2) -> DVec2 {
-        (within - self.apex()) * self.signs()
+    pub fn legs(&self, place: DVec2) -> DVec2 {
+        (place - self.cell.as_ivec2().as_dvec2() - self.apex()) * self.signs()
     }
 
     #[inline(always)]
@@ -98,15 +108,14 @@ impl Facet {
 
     #[inline(always)]
     fn point(&self, grid: &Grid, legs: DVec2) -> DVec3 {
-        let ground = self.cell.as_dvec2() + (self.apex() + legs * self.signs());
+        let ground = self.cell.as_ivec2().as_dvec2() + (self.apex() + legs * self.signs());
         grid.scene_point(ground.extend(self.height(legs)))
     }
 
     /// Orders what belongs to the ends of the two legs so that they run counter-clockwise.
     #[inline(always)]
     fn in_order<T: Copy>(&self, ends: [T; 2]) -> [T; 2] {
-        let first = ((self.cell.x ^ self.cell.y) & 1) as usize;
-        [ends[first], ends[first ^ 1]]
+        if (self.cell.x ^ self.cell.y) & 1 == 0 { ends } else { [ends[1], ends[0]] }
     }
 
     /// In scene space: counter-clockwise from above, the right-angled corner first.

@@ -76,7 +76,7 @@ impl Tree for Region {
 
     #[inline(always)]
     fn root(&self) -> Node {
-        let bits = self.pyramid.layers.len() as u32 * FAN_BITS;
+        let bits = self.pyramid.top;
         Node { bits, place: self.cells.first >> bits }
     }
 

@@ -21,7 +21,7 @@ use crate::terrain::store::{Store, Terrain};
 /// The questions that one task answers from memory.
 const CHUNK: usize = 2048;
 /// The parked questions that one task resumes; they and their answers are copied to its stack.
-const GROUP: usize = 256;
+const GROUP: usize = 512;
 
 /// A question that waits for a tile. These sort by tile, row by row, and then by question.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -68,15 +68,14 @@ impl Spot {
     /// The triangle of highest id under the spot in one cell, and the spot's legs on it.
     #[inline(always)]
     fn facet(&self, grid: &Grid, cell: &Cell) -> Option<(Facet, DVec2)> {
-        let within = self.place - cell.place.as_dvec2();
         let under = |east: bool| {
             let facet = cell.half(east);
-            let legs = facet.legs(within);
+            let legs = facet.legs(self.place);
             let is_inside = legs.min_element() >= 0.0 && legs.element_sum() <= 1.0 + grid.slack;
             (facet.exists() && is_inside).then_some((facet, legs))
         };
         // Choosing the half by arithmetic spares a branch that no predictor could guess.
-        let east = cell.half(true).legs(within).element_sum() <= 1.0 + grid.slack;
+        let east = cell.half(true).legs(self.place).element_sum() <= 1.0 + grid.slack;
         under(east).or_else(|| under(false))
     }
 

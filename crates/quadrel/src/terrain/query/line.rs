@@ -7,15 +7,16 @@
 
 use glam::{DVec2, DVec3};
 
+use crate::Ray;
 use crate::terrain::cell::{Cell, Facet};
 use crate::terrain::grid::{Grid, ROUNDING};
 use crate::terrain::tree::{HeightRange, Span, greater, lesser};
-use crate::{Aabb, Ray};
 
 /// A part of a line, by its first and last `t`. It is empty unless they are in order.
 pub(super) type Interval = [f64; 2];
 
-/// The points `origin + direction * t`, raised by `bend * t * t`, for `t` from 0 to `end`.
+/// The points `origin + direction * t`, raised by `bend * t * t`, for `t` from 0 to `end`;
+/// none, if that is negative.
 ///
 /// It starts where the ray enters the terrain's bounds, so a far origin costs no precision.
 #[derive(Clone, Copy, Debug)]
@@ -28,8 +29,8 @@ pub(super) struct Line {
     pub bend: f64,
     pub end: f64,
     /// The ray's own distance at `t = 0`, and how much it grows with `t`.
-    start_distance: f64,
-    distance_per_t: f64,
+    pub start_distance: f64,
+    pub distance_per_t: f64,
 }
 
 /// Where a line meets a triangle.
@@ -42,51 +43,40 @@ pub(super) struct Crossing {
 impl Line {
     /// The part of a ray beyond `min_distance` that could meet heights within `range`. The ray
     /// hangs `sag` scene units below the chord between its distances 0 and 1, at their middle.
+    ///
+    /// It is free of branches, so that a loop over many rays becomes SIMD code.
     #[inline(always)]
-    pub fn new(grid: &Grid, range: HeightRange, ray: &Ray, min_distance: f64, sag: f64) -> Option<Self> {
-        let longest = ray.direction.abs().max_element();
+    pub fn new(grid: &Grid, range: HeightRange, ray: &Ray, min_distance: f64, sag: f64) -> Self {
+        let longest = largest(ray.direction.abs());
         let distance_per_t = longest.recip();
-        if !ray.is_valid() || !distance_per_t.is_finite() || range.get().is_none() {
-            return None;
-        }
         let (unit, sag) = (ray.direction * distance_per_t, sag * grid.inverse_height_scale);
         let origin = grid.place(ray.origin.truncate()).extend(ray.origin.z * grid.inverse_height_scale);
         let direction = (grid.to_grid * unit.truncate()).extend(unit.z * grid.inverse_height_scale);
         // Finite, so that no product with it is NaN.
-        let inverse = direction.recip().clamp(DVec3::MIN, DVec3::MAX);
+        let inverse = direction.recip().max(DVec3::MIN).min(DVec3::MAX);
 
         let (low, high) = (f64::from(range.low), f64::from(range.high));
         let margin = 1e-6 * (low.abs() + high.abs()) + 1e-6;
-        let bounds = Aabb {
-            min: DVec3::new(-0.25, -0.25, low - margin),
-            max: (grid.extent() + 0.25).extend(high + margin + sag),
-        };
-        let passage = |origin: DVec3| {
-            let (a, b) = ((bounds.min - origin) * inverse, (bounds.max - origin) * inverse);
-            [a.min(b).max_element(), a.max(b).min_element()]
-        };
-        let ([enter, leave], reach) = (passage(origin), ray.max_distance * longest);
-        let enter = greater(enter, min_distance * longest);
-        if !(enter <= lesser(leave * (1.0 + ROUNDING), reach) && enter.is_finite() && origin.is_finite()) {
-            return None;
-        }
-        let origin = (origin + direction * enter).clamp(bounds.min, bounds.max);
-        let (start_distance, end) = (enter * distance_per_t, lesser(passage(origin)[1], reach - enter));
-        let mut line = Self {
-            origin,
-            direction,
-            inverse: inverse.truncate(),
-            bend: 0.0,
-            end,
-            start_distance,
-            distance_per_t,
-        };
+        let min = DVec3::new(-0.25, -0.25, low - margin);
+        let max = (grid.extent() + 0.25).extend(high + margin + sag);
+        let (a, b) = ((min - origin) * inverse, (max - origin) * inverse);
+        let (enter, leave) = (greater(largest(a.min(b)), min_distance * longest), -largest(-a.max(b)));
+        let reach = ray.max_distance * longest;
+        // Whatever is not finite about the ray, or a direction of zero, makes this sum so.
+        let is_finite = ((origin + direction).element_sum() + enter).is_finite();
+        let is_inside = (enter <= leave * (1.0 + ROUNDING)) & (enter <= reach) & (low <= high);
+
+        let origin = (origin + direction * enter).max(min).min(max);
+        let leave = -largest(-((min - origin) * inverse).max((max - origin) * inverse));
+        let end = if is_finite & is_inside { lesser(leave, reach - enter) } else { -1.0 };
+        let (inverse, start_distance) = (inverse.truncate(), enter * distance_per_t);
+        let mut line = Self { origin, direction, inverse, bend: 0.0, end, start_distance, distance_per_t };
         if sag > 0.0 {
             line.origin.z -= 4.0 * sag * start_distance * (1.0 - start_distance);
             line.direction.z -= 4.0 * sag * (1.0 - 2.0 * start_distance) * distance_per_t;
             line.bend = 4.0 * sag * distance_per_t * distance_per_t;
         }
-        Some(line)
+        line
     }
 
     /// The ray's own distance at `t`.
@@ -102,7 +92,7 @@ impl Line {
     }
 
     #[inline(always)]
-    fn height(&self, t: f64) -> f64 {
+    pub fn height(&self, t: f64) -> f64 {
         self.origin.z + (self.direction.z + self.bend * t) * t
     }
 
@@ -111,7 +101,8 @@ impl Line {
     pub fn passage(&self, cells: Span, slack: f64) -> Interval {
         let a = (cells.first.as_dvec2() - self.origin.truncate() - slack) * self.inverse;
         let b = ((cells.last + 1).as_dvec2() - self.origin.truncate() + slack) * self.inverse;
-        [greater(a.min(b).max_element(), 0.0), lesser(a.max(b).min_element(), self.end)]
+        let (enter, leave) = (a.min(b), a.max(b));
+        [greater(greater(enter.x, enter.y), 0.0), lesser(lesser(leave.x, leave.y), self.end)]
     }
 
     /// Bounds on the line's height over a part of it, wider by `doubt` times their rounding.
@@ -142,17 +133,31 @@ impl Line {
         if !self.reaches(passage, cell.range(), 1.0) {
             return None;
         }
-        match [false, true].map(|east| self.cross_facet(grid, cell.half(east), cell, passage)) {
+        match [false, true].map(|east| self.cross_facet(grid, cell.half(east), passage)) {
             [Some(west), Some(east)] => Some(if east.t < west.t { east } else { west }),
             [west, east] => west.or(east),
         }
     }
 
+    /// Where a straight line meets a triangle's plane.
     #[inline(always)]
-    fn cross_facet(&self, grid: &Grid, facet: Facet, cell: &Cell, passage: Interval) -> Option<Crossing> {
-        let [mut first, mut last] = passage;
-        let legs = facet.legs(self.origin.truncate() - cell.place.as_dvec2());
+    pub fn cross_plane(&self, facet: Facet) -> Crossing {
+        let (legs, step, climb) = self.over(&facet);
+        let t = (facet.height(legs) - self.origin.z) / climb;
+        Crossing { t, facet, legs: legs + step * t }
+    }
+
+    /// The legs of the line's origin on a triangle, how they grow with `t`, and how its clearance
+    /// does there.
+    #[inline(always)]
+    fn over(&self, facet: &Facet) -> (DVec2, DVec2, f64) {
         let step = self.direction.truncate() * facet.signs();
+        (facet.legs(self.origin.truncate()), step, self.direction.z - facet.rise.dot(step))
+    }
+
+    #[inline(always)]
+    fn cross_facet(&self, grid: &Grid, facet: Facet, [mut first, mut last]: Interval) -> Option<Crossing> {
+        let (legs, step, climb) = self.over(&facet);
         let (room, closing) = (1.0 + 2.0 * grid.slack - legs.element_sum(), step.element_sum());
         if closing > 0.0 {
             last = lesser(room / closing, last);
@@ -163,7 +168,6 @@ impl Line {
         }
         let clearance = |t: f64| self.height(t) - facet.height(legs + step * t);
         let (entry, exit) = (clearance(first), clearance(last));
-        let climb = self.direction.z - facet.rise.dot(step);
         let mut lowest = lesser(entry, exit);
         if self.bend > 0.0 {
             lowest = lesser(lowest, clearance(lesser(greater(-climb / (2.0 * self.bend), first), last)));
@@ -175,8 +179,13 @@ impl Line {
         if !(first <= last && lowest <= error && greater(entry, exit) >= -error) {
             return None;
         }
-        let t = lesser(greater(first - entry / climb, first), last);
+        let t = lesser(greater(self.cross_plane(facet).t, first), last);
         let legs = (legs + step * t).clamp(DVec2::ZERO, DVec2::ONE);
         Some(Crossing { t, facet, legs: legs.with_y(lesser(legs.y, 1.0 - legs.x)) })
     }
+}
+
+#[inline(always)]
+fn largest(vector: DVec3) -> f64 {
+    greater(greater(vector.x, vector.y), vector.z)
 }

@@ -7,7 +7,7 @@
 
 use std::ops::ControlFlow;
 
-use glam::UVec2;
+use glam::{DVec2, UVec2};
 
 use super::line::Line;
 use crate::terrain::grid::Grid;
@@ -21,6 +21,12 @@ impl Line {
     #[inline(always)]
     pub fn major_axis(&self) -> usize {
         usize::from(self.direction.y.abs() > self.direction.x.abs())
+    }
+
+    /// A pair for column and row, with that for the major axis first.
+    #[inline(always)]
+    pub fn by_axis(&self, DVec2 { x, y }: DVec2) -> [f64; 2] {
+        if self.major_axis() == 0 { [x, y] } else { [y, x] }
     }
 
     /// Visits the leaves that the line may meet before `t` passes `limit`, in order along both
@@ -41,10 +47,9 @@ impl Line {
             return Ok(None);
         }
         let major = self.major_axis();
-        let by_axis = |[x, y]: [f64; 2]| if major == 0 { [x, y] } else { [y, x] };
-        let [along, across] = by_axis(self.origin.truncate().into());
-        let [speed, drift] = by_axis(self.direction.truncate().into());
-        let [inverse, _] = by_axis(self.inverse.into());
+        let [along, across] = self.by_axis(self.origin.truncate());
+        let [speed, drift] = self.by_axis(self.direction.truncate());
+        let [inverse, _] = self.by_axis(self.inverse);
         let cell_at = |position: f64, axis: usize| {
             greater(lesser(position as i32, cells.last[axis] as i32), cells.first[axis] as i32)
         };

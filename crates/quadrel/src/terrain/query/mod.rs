@@ -11,6 +11,7 @@ mod march;
 mod nearest;
 mod overlap;
 mod ray;
+mod wave;
 
 pub use ray::Sight;
 

@@ -2,15 +2,18 @@
 
 use std::ops::ControlFlow;
 
-use glam::DVec3;
+use fearless_simd::dispatch;
+use glam::{DVec3, UVec2};
 
 use super::line::{Crossing, Line};
 use super::march::NODE_DOUBT;
+use super::wave::{self, Lines, Outcome, Wave};
 use super::{Query, beats};
+use crate::memory::prefetch;
 use crate::terrain::grid::Grid;
 use crate::terrain::region::Region;
 use crate::terrain::source::UpperTree;
-use crate::terrain::tree::Node;
+use crate::terrain::tree::{HeightRange, Node};
 use crate::terrain::{Terrain, TileId};
 use crate::{Hit, Ray, Result};
 
@@ -69,7 +72,7 @@ trait Record: Copy + Default + Send {
     /// The `t` beyond which no crossing matters; negative if none does.
     fn limit(&self, line: &Line) -> f64;
 
-    fn add(&mut self, grid: &Grid, line: &Line, crossing: Crossing);
+    fn add(&mut self, hit: Hit);
 }
 
 impl Record for Option<Hit> {
@@ -79,10 +82,9 @@ impl Record for Option<Hit> {
     }
 
     #[inline(always)]
-    fn add(&mut self, grid: &Grid, line: &Line, Crossing { t, facet, legs }: Crossing) {
-        let distance = line.distance(t);
-        if beats(distance, facet.id(grid), self) {
-            *self = Some(facet.hit(grid, legs, distance));
+    fn add(&mut self, hit: Hit) {
+        if beats(hit.distance, hit.triangle, self) {
+            *self = Some(hit);
         }
     }
 }
@@ -94,20 +96,20 @@ impl Record for bool {
     }
 
     #[inline(always)]
-    fn add(&mut self, _: &Grid, _: &Line, _: Crossing) {
+    fn add(&mut self, _: Hit) {
         *self = true;
     }
 }
 
 /// How a question becomes a line.
-trait Path: Sync {
+trait Path: Copy + Sync {
     type Question: Copy + Sync;
     type Record: Record;
 
-    fn line(&self, terrain: &Terrain, question: &Self::Question) -> Option<Line>;
+    fn line(&self, grid: &Grid, range: HeightRange, question: &Self::Question) -> Line;
 }
 
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 struct Straight<R>(std::marker::PhantomData<fn() -> R>);
 
 impl<R: Record> Path for Straight<R> {
@@ -115,12 +117,13 @@ impl<R: Record> Path for Straight<R> {
     type Record = R;
 
     #[inline(always)]
-    fn line(&self, terrain: &Terrain, ray: &Ray) -> Option<Line> {
-        Line::new(&terrain.grid, terrain.range, ray, 0.0, 0.0)
+    fn line(&self, grid: &Grid, range: HeightRange, ray: &Ray) -> Line {
+        Line::new(grid, range, ray, 0.0, 0.0)
     }
 }
 
 /// A sight line, which sags as seen from a flattened Earth.
+#[derive(Clone, Copy)]
 struct Sagging {
     /// At the middle, over the square of the line's length on the ground, in scene units.
     sag_per_area: f64,
@@ -142,10 +145,10 @@ impl Path for Sagging {
     type Record = bool;
 
     #[inline(always)]
-    fn line(&self, terrain: &Terrain, &[from, to]: &[DVec3; 2]) -> Option<Line> {
+    fn line(&self, grid: &Grid, range: HeightRange, &[from, to]: &[DVec3; 2]) -> Line {
         let chord = Ray { origin: from, direction: to - from, max_distance: 1.0 - Ray::SIGHT_MARGIN };
         let sag = (chord.direction.truncate() * self.sag_per_area).dot(chord.direction.truncate());
-        Line::new(&terrain.grid, terrain.range, &chord, Ray::SIGHT_MARGIN, sag)
+        Line::new(grid, range, &chord, Ray::SIGHT_MARGIN, sag)
     }
 }
 
@@ -171,21 +174,60 @@ impl<P: Path> Query for Tracer<'_, P> {
         record: &P::Record,
         after: Option<TileId>,
     ) -> Result<Option<TileId>> {
-        let Some(line) = self.path.line(self.terrain, question) else { return Ok(None) };
+        let line = self.line(question);
         next_tile(&self.terrain.grid, tree, &line, record.limit(&line), after)
     }
 
     fn improve(&self, region: &Region, question: &P::Question, record: &mut P::Record) {
-        if let Some(line) = self.path.line(self.terrain, question) {
-            trace(&self.terrain.grid, region, &line, record);
+        trace(&self.terrain.grid, region, &self.line(question), None, record);
+    }
+
+    fn improve_all(&self, region: &Region, questions: &[P::Question], records: &mut [P::Record]) {
+        let Terrain { grid, level, .. } = self.terrain;
+        if questions.len() < wave::FEWEST || !wave::suits(region) {
+            return questions
+                .iter()
+                .zip(records)
+                .for_each(|(question, record)| self.improve(region, question, record));
+        }
+        Wave::with(|wave| {
+            for (questions, records) in questions.chunks(wave::MOST).zip(records.chunks_mut(wave::MOST)) {
+                dispatch!(*level, _ => self.set_lines(questions, &mut wave.lines));
+                wave.run(*level, grid, region, questions.len());
+                for (k, record) in records.iter_mut().enumerate() {
+                    prefetch(questions.as_ptr().wrapping_add(k + wave::MOST), 1);
+                    match wave.outcome(k) {
+                        Outcome::Clear => {}
+                        Outcome::Crosses => record.add(wave.hit(grid, k)),
+                        Outcome::Unsure(resume) => trace(grid, region, &wave.lines.get(k), resume, record),
+                    }
+                }
+            }
+        });
+    }
+}
+
+impl<P: Path> Tracer<'_, P> {
+    #[inline(always)]
+    fn line(&self, question: &P::Question) -> Line {
+        self.path.line(&self.terrain.grid, self.terrain.range, question)
+    }
+
+    #[inline(always)]
+    fn set_lines(&self, questions: &[P::Question], lines: &mut Lines) {
+        let (grid, range, path) = (self.terrain.grid, self.terrain.range, self.path);
+        for k in 0..questions.len().min(wave::MOST) {
+            lines.set(k, &path.line(&grid, range, &questions[k]));
         }
     }
 }
 
-fn trace(grid: &Grid, region: &Region, line: &Line, record: &mut impl Record) {
-    let Ok(_) = line.march(grid, region, None, record.limit(line), |leaf, _, limit| {
-        if let Some(crossing) = line.cross(grid, &region.cell(leaf.place)) {
-            record.add(grid, line, crossing);
+/// Follows one line through a region, perhaps from the slab of a given cell.
+#[inline(never)]
+fn trace(grid: &Grid, region: &Region, line: &Line, resume: Option<UVec2>, record: &mut impl Record) {
+    let Ok(_) = line.march(grid, region, resume, record.limit(line), |leaf, _, limit| {
+        if let Some(Crossing { t, facet, legs }) = line.cross(grid, &region.cell(leaf.place)) {
+            record.add(facet.hit(grid, legs, line.distance(t)));
             *limit = limit.min(record.limit(line));
         }
         ControlFlow::<()>::Continue(())
