@@ -15,6 +15,8 @@ use crate::Result;
 
 /// A source's blocks are read whole up to this many samples, and in parts beyond it.
 const MOST_WINDOW_SAMPLES: u32 = 1 << 22;
+/// Strips are read at least this many samples at a time, which a source can share among threads.
+const STRIP_SAMPLES: u32 = 1 << 20;
 
 pub(super) fn read_region(source: &dyn HeightSource, cells: Span, level: Level) -> Result<Region> {
     let mut region = Region::new(cells)?;
@@ -68,6 +70,9 @@ fn read_blocks(source: &dyn HeightSource, region: &mut Region) -> Result<()> {
     let size = UVec2::new(source.frame().columns(), source.frame().rows());
     let block = UVec2::from(source.block_size()).clamp(UVec2::ONE, size);
     let mut step = block.map(|side| TILE_CELLS.next_multiple_of(side)).min(size);
+    if step.x == size.x {
+        step.y = step.y.max((STRIP_SAMPLES.div_ceil(size.x)).next_multiple_of(block.y)).min(size.y);
+    }
     let most_rows = (MOST_WINDOW_SAMPLES / step.x).max(1);
     if step.y > most_rows {
         step.y = if block.y <= most_rows { most_rows / block.y * block.y } else { most_rows };

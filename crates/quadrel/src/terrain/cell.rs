@@ -23,12 +23,8 @@ impl Cell {
     /// The eastern or the western triangle, whether or not it exists.
     #[inline(always)]
     pub fn half(&self, east: bool) -> Facet {
-        let corner = Facet::corner(self.place, east);
-        Facet::new(
-            self.place,
-            east,
-            [corner, corner ^ 1, corner ^ 2].map(|corner| self.corners[corner as usize]),
-        )
+        let apex = Facet::corner(self.place, east) as usize;
+        Facet::new(self.place, east, [self.corners[apex], self.corners[apex ^ 1], self.corners[apex ^ 2]])
     }
 
     /// The triangles that exist, west before east.

@@ -123,13 +123,6 @@ pub(super) trait Tree {
     /// The range of a node that holds one of the tree's cells.
     fn range(&self, node: Node) -> Result<HeightRange, Self::Error>;
 
-    /// The children of a node that hold some of `cells`.
-    #[inline]
-    fn children(node: Node, cells: Span) -> impl Iterator<Item = Node> {
-        let bits = node.bits - Self::FAN_BITS;
-        node.cells().within(cells).nodes(bits).places().map(move |place| Node { bits, place })
-    }
-
     /// Visits, from `node` down, the nodes that hold a sample and some of `cells`. Those must be
     /// cells of both the tree and the node. Returns whether the visitor stopped the walk.
     fn descend(
@@ -141,8 +134,9 @@ pub(super) trait Tree {
         let range = self.range(node)?;
         let step = if range.get().is_some() { visit(node, range)? } else { Step::Skip };
         if step == Step::Enter && node.bits > Self::LEAF_BITS {
-            for child in Self::children(node, cells) {
-                if self.descend(child, cells, visit)? {
+            let bits = node.bits - Self::FAN_BITS;
+            for place in node.cells().within(cells).nodes(bits).places() {
+                if self.descend(Node { bits, place }, cells, visit)? {
                     return Ok(true);
                 }
             }
@@ -151,7 +145,8 @@ pub(super) trait Tree {
     }
 
     /// Visits the leaves under `node` whose `bound` is below `limit`, the nearer children of each
-    /// node first. The visitor gets each leaf with its bound, and may lower the limit.
+    /// node first. The visitor gets each leaf with its bound, and may lower the limit. The bound of a
+    /// void node must be infinite.
     fn nearest_first(
         &self,
         node: Node,
@@ -163,17 +158,27 @@ pub(super) trait Tree {
             visit(node, bound(node, self.range(node)?), limit);
             return Ok(());
         }
-        let (mut children, mut count) = ([(0.0, node); 16], 0);
-        for child in Self::children(node, self.cells()) {
-            let range = self.range(child)?;
-            children[count] = (bound(child, range), child);
-            count += usize::from(range.get().is_some() && children[count].0 < *limit);
-        }
-        children[..count].sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-        for &(distance, child) in &children[..count] {
-            if distance < *limit {
-                self.nearest_first(child, limit, bound, visit)?;
+        let bits = node.bits - Self::FAN_BITS;
+        let Span { first, last } = node.cells().within(self.cells()).nodes(bits);
+        let (mut children, mut count) = ([(0.0, UVec2::ZERO); 16], 0);
+        for row in first.y..last.y + 1 {
+            for column in first.x..last.x + 1 {
+                let child = Node { bits, place: UVec2::new(column, row) };
+                let distance = bound(child, self.range(child)?);
+                children[count] = (distance, child.place);
+                count += usize::from(distance < *limit);
             }
+        }
+        // The nearest child lowers the limit, so that most others need never be put in order.
+        while let Some(nearest) = (0..count).reduce(|a, b| if children[b].0 < children[a].0 { b } else { a })
+        {
+            let (distance, place) = children[nearest];
+            if distance >= *limit {
+                break;
+            }
+            count -= 1;
+            children[nearest] = children[count];
+            self.nearest_first(Node { bits, place }, limit, bound, visit)?;
         }
         Ok(())
     }

@@ -59,9 +59,10 @@ impl Spot {
         if !(place.cmpge(DVec2::splat(-reach)) & place.cmple(grid.extent() + reach)).all() {
             return None;
         }
-        let sample = (place + 0.5).as_uvec2().as_dvec2();
+        let sample = (place + 0.5).as_ivec2().as_dvec2();
         let place = DVec2::select((place - sample).abs().cmple(DVec2::splat(grid.slack)), sample, place);
-        let [first, last] = [place - grid.slack, place].map(|end| end.as_uvec2().min(grid.cells.last));
+        let cell = |place: DVec2| place.as_ivec2().as_uvec2().min(grid.cells.last);
+        let (first, last) = (cell(place - grid.slack), cell(place));
         Some(Self { place, cells: Span { first, last } })
     }
 
@@ -125,9 +126,20 @@ impl Reading for Ground {
 
 struct Sounding<'a, R>(&'a Grid, PhantomData<fn() -> R>);
 
-impl<'a, R> Sounding<'a, R> {
+impl<'a, R: Reading> Sounding<'a, R> {
     fn new(terrain: &'a Terrain) -> Self {
         Self(&terrain.grid, PhantomData)
+    }
+
+    /// Takes a triangle of the cell in place of any answer so far, and a pixel in place of none.
+    #[inline(always)]
+    fn read(&self, spot: &Spot, cell: &Cell, answer: &mut Option<R>) {
+        let grid = self.0;
+        if let Some((facet, legs)) = spot.facet(grid, cell) {
+            *answer = Some(R::on_facet(grid, facet, facet.height(legs) * grid.height_scale, *answer));
+        } else if answer.is_none() {
+            *answer = spot.pixel(grid, cell).map(|height| R::on_pixel(height * grid.height_scale));
+        }
     }
 }
 
@@ -154,16 +166,14 @@ impl<R: Reading> Query for Sounding<'_, R> {
 
     #[inline(always)]
     fn improve(&self, region: &Region, place: &DVec2, answer: &mut Option<R>) {
-        let grid = self.0;
-        let Some(spot) = Spot::new(grid, *place) else { return };
-        spot.cells.within(region.cells).places().for_each(|place| {
-            let cell = region.cell(place);
-            if let Some((facet, legs)) = spot.facet(grid, &cell) {
-                *answer = Some(R::on_facet(grid, facet, facet.height(legs) * grid.height_scale, *answer));
-            } else if answer.is_none() {
-                *answer = spot.pixel(grid, &cell).map(|height| R::on_pixel(height * grid.height_scale));
-            }
-        });
+        let Some(spot) = Spot::new(self.0, *place) else { return };
+        // Nearly every place lies in one cell, which is quicker without the loop.
+        if spot.cells.first == spot.cells.last {
+            return self.read(&spot, &region.cell(spot.cells.last), answer);
+        }
+        for place in spot.cells.within(region.cells).places() {
+            self.read(&spot, &region.cell(place), answer);
+        }
     }
 
     fn improve_all(&self, region: &Region, places: &[DVec2], answers: &mut [Option<R>]) {

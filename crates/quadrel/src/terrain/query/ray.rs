@@ -216,8 +216,8 @@ impl<P: Path> Tracer<'_, P> {
     #[inline(always)]
     fn set_lines(&self, questions: &[P::Question], lines: &mut Lines) {
         let (grid, range, path) = (self.terrain.grid, self.terrain.range, self.path);
-        for k in 0..questions.len().min(wave::MOST) {
-            lines.set(k, &path.line(&grid, range, &questions[k]));
+        for (k, question) in questions[..questions.len().min(wave::MOST)].iter().enumerate() {
+            lines.set(k, &path.line(&grid, range, question));
         }
     }
 }

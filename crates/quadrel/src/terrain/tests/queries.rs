@@ -173,7 +173,7 @@ fn nonsense_and_nothing_give_no_answer() {
     assert!(void.terrains.iter().all(|terrain| terrain.bounds().is_empty()));
 }
 
-/// Offers blocks of a given size, and checks that none is read twice.
+/// Offers blocks of a given size, and checks that windows start where blocks do.
 struct Blocked(Heightmap, [u32; 2]);
 
 impl HeightSource for Blocked {
@@ -194,7 +194,7 @@ impl HeightSource for Blocked {
 #[test]
 fn tiles_and_ranges_do_not_depend_on_the_source_s_blocks() {
     let rng = &mut Rng::with_seed(7);
-    for size in [[700, 515], [513, 257], [2, 258]] {
+    for size in [[700, 515], [513, 257], [2, 258], [2100, 1030]] {
         let map = heightmap(size, local(1.0, size[1]), |x, y| broken_hills(rng, x, y));
         let tiled = Tiled::new(&map);
         let opened = Terrain::open(tiled.clone(), Terrain::MIN_BUDGET).unwrap();

@@ -2,7 +2,7 @@
 //! that holds them all marches until it nears the ground, and they start from there.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x8, i32x8};
+use fearless_simd::{f32x8, i32x8, mask32x8};
 
 use super::queue::{Field, LANES, Lanes, POSITION, Queue, bits};
 use super::{Course, ROUNDING, nodes};
@@ -42,7 +42,7 @@ pub fn advance<S: Simd>(
     }
     for at in (0..lines.take()).map(|vector| vector * LANES) {
         let goes_on = lines.lanes(simd, at).goes_on(course.margin);
-        lines.route::<S, false>(simd, at, goes_on, stopped, goes_on ^ goes_on);
+        lines.route::<S, false>(simd, at, goes_on, stopped, mask32x8::splat(simd, false));
     }
 }
 

@@ -1,10 +1,10 @@
 //! The step of a line, or of a beam of lines, through a slab of nodes.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x8, i32x8};
+use fearless_simd::{f32x8, i32x8, mask32x8};
 
-use super::Course;
 use super::queue::{Array, Field, Lanes, Pairs, Queue, Turn};
+use super::{Course, ROUNDING};
 use crate::memory::prefetch;
 use crate::terrain::pyramid::FAN_BITS;
 
@@ -126,5 +126,22 @@ fn test<S: Simd>(simd: S, course: Course, lanes: Lanes<S>, scratch: &Scratch, k:
     let above = (depth + FAN_BITS as i32).min(course.region.pyramid.top as i32);
     let ends_above = (next & ((i32x8::splat(simd, 1) << above) - 1)).simd_eq(0);
     let below = (depth - FAN_BITS as i32).max(0);
-    [is_clear.select(next, lanes.int(Field::Slab)), is_clear.select(ends_above.select(above, depth), below)]
+    let slab = skip_above(
+        course,
+        lanes,
+        high,
+        scratch.low.float(simd, k).simd_gt(f32::NEG_INFINITY) & depth.simd_gt(0),
+    );
+    [is_clear.select(next, slab.min(next - 1)), is_clear.select(ends_above.select(above, depth), below)]
+}
+
+/// The slabs in which falling lines come down to a height, where that is `known` to bound the ground.
+#[inline(always)]
+fn skip_above<S: Simd>(course: Course, lanes: Lanes<S>, height: f32x8<S>, known: mask32x8<S>) -> i32x8<S> {
+    let (start, climb, slab) =
+        (lanes.float(Field::Height), lanes.float(Field::Climb), lanes.int(Field::Slab));
+    // A bent line lies above its tangent.
+    let s = (start.abs() + height.abs()).mul_add(ROUNDING, height - start) / climb;
+    let along = (lanes.float(Field::Along) - 2.0 * course.margin + s).floor();
+    (known & climb.simd_lt(0.0) & s.simd_gt(0.0)).select(along.to_int::<i32x8<S>>().max(slab), slab)
 }

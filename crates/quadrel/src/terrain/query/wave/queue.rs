@@ -277,7 +277,7 @@ pub fn launch(
     states: &mut [i32; ROOM],
 ) {
     let (cells, slack) = (course.region.cells, NODE_DOUBT * grid.slack);
-    for k in 0..count.min(MOST) {
+    for (k, state) in states[..count.min(MOST)].iter_mut().enumerate() {
         let line = lines.get(k);
         let [first, last] = line.passage(cells, slack);
         let start = line.origin.truncate() + line.direction.truncate() * first - cells.first.as_dvec2();
@@ -306,7 +306,7 @@ pub fn launch(
         set(Field::Slab, whole((along - course.margin).floor()));
         set(Field::Depth, 2 * FAN_BITS as i32);
         set(Field::Tag, (flags | k as u32) as i32);
-        states[k] = if is_inside & !fits { UNTRACED } else { CLEAR };
+        *state = if is_inside & !fits { UNTRACED } else { CLEAR };
     }
     queue.len = count;
 }

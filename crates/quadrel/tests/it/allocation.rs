@@ -1,0 +1,88 @@
+//! Warm queries do not allocate.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use quadrel::glam::{DVec2, DVec3, dvec3};
+use quadrel::terrain::{Placement, Sight, TILE_SIDE, TileHeights, TileId, TileSource};
+use quadrel::{Aabb, Axis, Frame, Heightmap, Ray, Result, Sphere, Terrain};
+
+thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
+
+struct Counting;
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+// SAFETY: every call is passed on to the system's allocator.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        // SAFETY: the caller's promises are passed on too.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        // SAFETY: as above.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+/// How often `work` allocates on its second run, in a pool of one thread.
+fn warm_allocations(mut work: impl FnMut() + Send) -> usize {
+    rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap().install(|| {
+        work();
+        ALLOCATIONS.set(0);
+        work();
+        ALLOCATIONS.get()
+    })
+}
+
+/// Level ground at height one, in whole tiles.
+struct Plain(Frame);
+
+impl TileSource for Plain {
+    fn frame(&self) -> &Frame {
+        &self.0
+    }
+
+    fn height_range(&self, _: u32, _: u32, _: u32) -> Result<Option<[f32; 2]>> {
+        Ok(Some([1.0; 2]))
+    }
+
+    fn read_tile(&self, _: TileId, heights: &mut TileHeights) -> Result<()> {
+        heights.fill([1.0; TILE_SIDE]);
+        Ok(())
+    }
+}
+
+#[test]
+fn terrain_queries() -> Result<()> {
+    let frame = Frame::new(513, 513, Placement::local(DVec2::ONE, 513))?;
+    let built = Terrain::build(&Heightmap::new(frame.clone(), vec![1.0; 513 * 513])?)?;
+    let opened = Terrain::open(Arc::new(Plain(frame)), 4 << 20)?;
+    let mut rng = fastrand::Rng::with_seed(1);
+    let points: Vec<_> = (0..5000).map(|_| dvec3(rng.f64() * 512.0, rng.f64() * 512.0, 9.0)).collect();
+    let places: Vec<_> = points.iter().map(|point| point.truncate()).collect();
+    let lines: Vec<_> = points.iter().map(|point| [*point, DVec3::new(point.y, point.x, 0.0)]).collect();
+    let rays: Vec<_> = lines.iter().map(|[from, to]| Ray::between(*from, *to)).collect();
+    let (mut heights, mut hits, mut visible) = (vec![None; 5000], vec![None; 5000], vec![true; 5000]);
+    let (sphere, aabb) =
+        (Sphere { centre: points[0], radius: 12.0 }, Aabb::new(DVec3::ZERO, DVec3::splat(9.0)));
+    for terrain in [built, opened] {
+        let mut ask = || {
+            terrain.heights_at(&places, &mut heights)?;
+            terrain.nearest_points(&points, &mut hits)?;
+            terrain.first_hits(&rays, &mut hits)?;
+            terrain.are_visible(&lines, Sight::Curved, &mut visible)?;
+            assert!(heights[0] == Some(1.0) && hits[0] == terrain.first_hit(&rays[0])? && !visible[0]);
+            terrain.visit_sphere(&sphere, |_, _| ControlFlow::Continue(()))?;
+            terrain.visit_box(&aabb, |_, _| ControlFlow::Continue(()))?;
+            terrain.height_range(&aabb.ground(Axis::Z))
+        };
+        assert_eq!(warm_allocations(|| assert_eq!(ask().unwrap(), Some([1.0; 2]))), 0);
+    }
+    Ok(())
+}

@@ -1,0 +1,3 @@
+//! Tests that need a program of their own.
+
+mod allocation;
