@@ -1,7 +1,7 @@
 //! Sixteen boxes at a time, in single precision relative to some origin. Every test errs on the
 //! side of keeping a box.
 
-use fearless_simd::{f32x16, prelude::*};
+use fearless_simd::{f32x16, mask32x16, prelude::*};
 use glam::{DVec3, DVec4, Vec3, Vec3A};
 
 use super::{Aabb, View};
@@ -17,6 +17,27 @@ pub(crate) const ROUNDING: f32 = 4.0 * f32::EPSILON;
 pub(crate) struct Boxes {
     /// The least x, y and z, then the greatest.
     pub rows: [[f32; LANES]; 6],
+}
+
+/// One of the [rows](Boxes::rows). As an enum it needs no bounds check.
+#[derive(Clone, Copy, Default)]
+pub(crate) enum Row {
+    #[default]
+    MinX,
+    MinY,
+    MinZ,
+    MaxX,
+    MaxY,
+    MaxZ,
+}
+
+impl Row {
+    /// For each axis, the row of greatest coordinates if its bit is set, else of least.
+    #[inline(always)]
+    pub fn corner(bits: u32) -> [Self; 3] {
+        let pick = |bit: u32, min, max| if bits & bit == 0 { min } else { max };
+        [pick(1, Self::MinX, Self::MaxX), pick(2, Self::MinY, Self::MaxY), pick(4, Self::MinZ, Self::MaxZ)]
+    }
 }
 
 impl Boxes {
@@ -36,7 +57,7 @@ impl Boxes {
 
     #[inline(always)]
     pub fn row<S: Simd>(&self, simd: S, row: usize) -> f32x16<S> {
-        f32x16::load_array_ref(simd, &self.rows[row.min(5)])
+        f32x16::load_array_ref(simd, &self.rows[row])
     }
 
     /// The squared distance from a point to each box.
@@ -95,14 +116,59 @@ impl LocalBox {
     }
 }
 
+/// Where rays that point into one octant enter and leave boxes (Ize, "Robust BVH Ray Traversal",
+/// 2013). A side at `c` is met at `c * inverse + offset`, for the near and for the far sides.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Slabs {
+    inverse: [Vec3A; 2],
+    offset: [Vec3A; 2],
+    pub rows: [[Row; 3]; 2],
+}
+
+impl Slabs {
+    /// Stands in for the inverse of a zero component; times any coordinate, it stays finite.
+    pub const STEEPEST: f32 = 1e18;
+
+    /// For all rays from `origin` whose inverse directions lie between `least` and `greatest` in
+    /// size, among boxes whose coordinates stay under `extent`.
+    #[inline(always)]
+    pub fn new(origin: Vec3A, [least, greatest]: [Vec3A; 2], extent: f32) -> Self {
+        let (pad, backward) = (Self::pad(origin, extent), least.is_negative_bitmask());
+        Self {
+            inverse: [least, greatest],
+            offset: [-origin * least - pad * least.abs(), -origin * greatest + pad * greatest.abs()],
+            rows: [Row::corner(backward), Row::corner(!backward)],
+        }
+    }
+
+    /// How much to widen boxes for a rounded origin. The second term keeps a ray that lies in a
+    /// side at zero inside for all its length.
+    #[inline(always)]
+    pub fn pad(origin: Vec3A, extent: f32) -> Vec3A {
+        origin.abs() * ROUNDING + extent * (32.0 / Self::STEEPEST)
+    }
+
+    /// A lower bound of where each box is entered, and which may be met before `limit`.
+    #[inline(always)]
+    pub fn enter<S: Simd>(&self, simd: S, boxes: &Boxes, limit: f32) -> (f32x16<S>, mask32x16<S>) {
+        let (mut enter, mut leave) = (f32x16::splat(simd, 0.0), f32x16::splat(simd, limit));
+        for axis in 0..3 {
+            let (near, far) = (boxes.row(simd, self.rows[0][axis] as usize), boxes.row(simd, self.rows[1][axis] as usize));
+            enter = enter.max(near.mul_add(self.inverse[0][axis], self.offset[0][axis]));
+            leave = leave.min(far.mul_add(self.inverse[1][axis], self.offset[1][axis]));
+        }
+        (enter, enter.simd_le(leave * (1.0 + ROUNDING)))
+    }
+}
+
 /// A half space, moved outward by what rounding can lose.
 #[derive(Clone, Copy, Default)]
 struct HalfSpace {
     normal: [f32; 3],
     offset: f32,
     /// The rows of [`Boxes`] that hold the corner farthest inside, and farthest outside.
-    inner_rows: [u8; 3],
-    outer_rows: [u8; 3],
+    inner_rows: [Row; 3],
+    outer_rows: [Row; 3],
 }
 
 impl HalfSpace {
@@ -110,22 +176,21 @@ impl HalfSpace {
     fn new(plane: DVec4, extent: DVec3) -> Self {
         let normal = plane.truncate();
         let slack = f64::from(ROUNDING) * (normal.abs().dot(extent) + plane.w.abs());
-        let rows =
-            |side: bool| [0, 1, 2].map(|axis| axis + 3 * u8::from((normal[axis.into()] > 0.0) == side));
+        let rising = normal.cmpgt(DVec3::ZERO).bitmask();
         Self {
             normal: normal.as_vec3().into(),
             offset: (plane.w + slack) as f32,
-            inner_rows: rows(true),
-            outer_rows: rows(false),
+            inner_rows: Row::corner(rising),
+            outer_rows: Row::corner(!rising),
         }
     }
 
     /// A bit for each box whose corner in `rows` is inside.
     #[inline(always)]
-    fn holds<S: Simd>(&self, simd: S, boxes: &Boxes, rows: [u8; 3]) -> u32 {
+    fn holds<S: Simd>(&self, simd: S, boxes: &Boxes, rows: [Row; 3]) -> u32 {
         let mut distance = f32x16::splat(simd, self.offset);
         for (row, normal) in rows.into_iter().zip(self.normal) {
-            distance = boxes.row(simd, row.into()).mul_add(normal, distance);
+            distance = boxes.row(simd, row as usize).mul_add(normal, distance);
         }
         distance.simd_ge(0.0).to_bitmask() as u32
     }

@@ -14,6 +14,6 @@ pub use aabb::{Aabb, Sphere};
 pub use axis::Axis;
 pub use ray::{Ground, Hit, Ray};
 pub use rect::Rect;
-pub(crate) use triangle::Shear;
+pub(crate) use triangle::{Shear, weights_at_zero};
 pub use triangle::Triangle;
 pub use view::{ClipDepth, Cone, Frustum, Overlap, View};

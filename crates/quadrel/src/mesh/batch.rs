@@ -11,7 +11,7 @@ use super::walk::{Probe, Walk};
 /// Walks under way at once: enough to hide a cache miss, few enough to stay in the nearest cache.
 const WIDTH: usize = 16;
 /// Queries that a thread takes at a time.
-const CHUNK: usize = 2048;
+pub(super) const CHUNK: usize = 2048;
 
 /// Splits a batch among the threads of the current pool.
 pub(super) fn in_chunks<Q: Sync, A: Send>(
@@ -27,27 +27,25 @@ pub(super) fn in_chunks<Q: Sync, A: Send>(
     }
 }
 
-/// The walks that wait for a node, for a cluster, and for their answer to be taken.
-struct Queues {
-    walks: [[u8; WIDTH]; 3],
-    lengths: [usize; 3],
+/// Walks by their number.
+#[derive(Clone, Copy)]
+struct Queue {
+    walks: [u8; 2 * WIDTH],
+    length: usize,
 }
 
-impl Queues {
-    const EMPTY: Self = Self { walks: [[0; WIDTH]; 3], lengths: [0; 3] };
-    const NODE: usize = 0;
-    const CLUSTER: usize = 1;
-    const DONE: usize = 2;
+impl Queue {
+    const EMPTY: Self = Self { walks: [0; 2 * WIDTH], length: 0 };
 
     #[inline(always)]
-    fn push(&mut self, queue: usize, walk: usize) {
-        self.walks[queue][self.lengths[queue] % WIDTH] = walk as u8;
-        self.lengths[queue] += 1;
+    fn push_if(&mut self, wanted: bool, walk: usize) {
+        self.walks[self.length % (2 * WIDTH)] = walk as u8;
+        self.length += usize::from(wanted);
     }
 
     #[inline(always)]
-    fn walks(&self, queue: usize) -> impl Iterator<Item = usize> {
-        self.walks[queue][..self.lengths[queue]].iter().map(|&walk| usize::from(walk) % WIDTH)
+    fn get(&self, at: usize) -> usize {
+        usize::from(self.walks[at % (2 * WIDTH)]) % WIDTH
     }
 }
 
@@ -64,38 +62,42 @@ impl MeshTree {
         let mut probes: [P; WIDTH] = std::array::from_fn(|_| P::default());
         let mut walks: [Walk; WIDTH] = std::array::from_fn(|_| Walk::new());
         let (mut links, mut queries) = ([Link::default(); WIDTH], [None; WIDTH]);
-        let (mut waiting, mut started) = (Queues::EMPTY, 0);
-        (0..WIDTH).for_each(|walk| waiting.push(Queues::DONE, walk));
-        while waiting.lengths != [0; 3] {
-            let mut round = std::mem::replace(&mut waiting, Queues::EMPTY);
-            for at in 0..round.lengths[Queues::DONE] {
-                let walk = usize::from(round.walks[Queues::DONE][at]) % WIDTH;
+        let (mut at_nodes, mut at_clusters, mut idle, mut started) = (Queue::EMPTY, Queue::EMPTY, Queue::EMPTY, 0);
+        (0..WIDTH).for_each(|walk| idle.push_if(true, walk));
+        while at_nodes.length + at_clusters.length + idle.length > 0 {
+            for at in 0..std::mem::take(&mut idle.length) {
+                let walk = idle.get(at);
                 if let Some(query) = queries[walk].take() {
                     finish(query, &probes[walk]);
                 }
                 if started < count {
-                    let queue = if start(started, &mut probes[walk]) { Queues::NODE } else { Queues::DONE };
-                    if queue == Queues::NODE { &mut round } else { &mut waiting }.push(queue, walk);
+                    let needs_walk = start(started, &mut probes[walk]);
+                    at_nodes.push_if(needs_walk, walk);
+                    idle.push_if(!needs_walk, walk);
                     (queries[walk], links[walk]) = (Some(started), self.root_link());
                     started += 1;
                 }
             }
-            for walk in round.walks(Queues::NODE) {
-                walks[walk].enter(simd, self, links[walk], &probes[walk]);
+            // Each queue is refilled behind the place that is being read.
+            let (nodes, clusters) = (std::mem::take(&mut at_nodes.length), std::mem::replace(&mut at_clusters, Queue::EMPTY));
+            macro_rules! step {
+                ($walk:expr, $is_cluster:literal) => {{
+                    let walk = $walk;
+                    if let Some(link) = walks[walk].step(simd, self, &mut probes[walk], links[walk], $is_cluster) {
+                        self.prefetch(link);
+                        links[walk] = link;
+                        at_nodes.push_if(!link.is_cluster(), walk);
+                        at_clusters.push_if(link.is_cluster(), walk);
+                    } else {
+                        idle.push_if(true, walk);
+                    }
+                }};
             }
-            for walk in round.walks(Queues::CLUSTER) {
-                probes[walk].search(simd, self.cluster(links[walk]), links[walk]);
+            for at in 0..nodes {
+                step!(at_nodes.get(at), false);
             }
-            for queue in [Queues::NODE, Queues::CLUSTER] {
-                for walk in round.walks(queue) {
-                    let Some(link) = walks[walk].next(simd, self, probes[walk].limit()) else {
-                        waiting.push(Queues::DONE, walk);
-                        continue;
-                    };
-                    self.prefetch(link);
-                    links[walk] = link;
-                    waiting.push(usize::from(link.is_cluster()), walk);
-                }
+            for at in 0..clusters.length {
+                step!(clusters.get(at), true);
             }
         }
     }

@@ -6,7 +6,7 @@
 //! let a query classify each vertex once and hand the result to all its triangles with a shuffle.
 
 use fearless_simd::{f32x8, i32x8, prelude::*, u8x32};
-use glam::DVec3;
+use glam::{DVec3, Vec3A};
 
 use crate::Triangle;
 use crate::memory::with_huge_pages;
@@ -157,6 +157,13 @@ impl<'a> Cluster<'a> {
         let vertex = usize::from(self.corners(corner)[lane & 31] & 31);
         let coordinate = |axis| f64::from(self.coordinates(axis)[vertex]);
         DVec3::new(coordinate(x), coordinate(y), coordinate(z))
+    }
+
+    /// One corner of a triangle, as stored.
+    #[inline(always)]
+    pub fn vertex(&self, lane: usize, corner: usize) -> Vec3A {
+        let vertex = usize::from(self.corners(corner)[lane & 31] & 31);
+        Vec3A::new(self.coordinates(0)[vertex], self.coordinates(1)[vertex], self.coordinates(2)[vertex])
     }
 
     /// One triangle, relative to the tree's origin.

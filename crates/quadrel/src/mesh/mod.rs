@@ -5,11 +5,14 @@
 //! goes on inside each leaf down to clusters of a few triangles.
 
 mod batch;
+mod bearings;
 mod build;
 mod cluster;
 mod cull;
 mod data;
+mod height;
 mod nearest;
+mod packet;
 mod paint;
 mod quad;
 mod ray;

@@ -87,7 +87,7 @@ pub(super) struct Link(u32);
 impl Link {
     const CLUSTER: u32 = 1 << 31;
 
-    pub fn to_node(index: usize) -> Self {
+    pub const fn to_node(index: usize) -> Self {
         Self(index as u32)
     }
 

@@ -22,49 +22,64 @@ pub(super) trait Probe {
 /// lowest four. The least key then names the nearest child.
 const LANE_BITS: i32 = LANES as i32 - 1;
 const SPENT: i32 = i32::MAX;
+/// A power of two, so that a remainder can stand in for a bounds check.
+const SLOTS: usize = MAX_HEIGHT.next_power_of_two();
 
 /// The children still to visit, for each node on the path from the root.
 #[derive(Clone)]
 #[repr(C, align(64))]
 pub(super) struct Walk {
-    keys: [[i32; LANES]; MAX_HEIGHT],
-    nodes: [Link; MAX_HEIGHT],
+    keys: [[i32; LANES]; SLOTS],
+    nodes: [Link; SLOTS],
     depth: usize,
 }
 
 impl Walk {
     #[inline(always)]
     pub fn new() -> Self {
-        Self { keys: [[0; LANES]; MAX_HEIGHT], nodes: [Link::default(); MAX_HEIGHT], depth: 0 }
+        Self { keys: [[0; LANES]; SLOTS], nodes: [Link::default(); SLOTS], depth: 0 }
     }
 
-    /// Notes which children of a node the probe may reach.
+    /// Notes the children of a node that were reached, and how far each is.
     #[inline(always)]
-    pub fn enter<S: Simd>(&mut self, simd: S, tree: &MeshTree, link: Link, probe: &impl Probe) {
-        let (distances, reached) = probe.measure(simd, &tree.node(link).boxes);
+    pub fn enter<S: Simd>(&mut self, simd: S, node: Link, (distances, reached): (f32x16<S>, mask32x16<S>)) {
         let keys = distances.bitcast::<i32x16<S>>() & (SPENT & !LANE_BITS) | lane_numbers(simd);
-        reached.select(keys, i32x16::splat(simd, SPENT)).store_array(&mut self.keys[self.depth]);
-        self.nodes[self.depth] = link;
-        self.depth += usize::from(reached.any_true());
+        let depth = self.depth % SLOTS;
+        (keys | !reached.to_vector() & SPENT).store_array(&mut self.keys[depth]);
+        self.nodes[depth] = node;
+        self.depth = depth + usize::from(reached.any_true());
     }
 
-    /// Takes the nearest child of the deepest node that has one within the limit.
+    /// Takes the nearest child of the deepest node that has one within the limit, and returns that
+    /// node and the child's lane.
     #[inline(always)]
-    pub fn next<S: Simd>(&mut self, simd: S, tree: &MeshTree, limit: f32) -> Option<Link> {
+    pub fn next<S: Simd>(&mut self, simd: S, limit: f32) -> Option<(Link, usize)> {
         let limit = limit.to_bits() as i32 | LANE_BITS;
         while let Some(top) = self.depth.checked_sub(1) {
-            let keys = i32x16::load_array_ref(simd, &self.keys[top]);
+            let keys = i32x16::load_array_ref(simd, &self.keys[top % SLOTS]);
             let least = keys.reduce_min();
             if least > limit {
                 self.depth = top;
                 continue;
             }
-            let rest = keys.simd_eq(least).select(i32x16::splat(simd, SPENT), keys);
-            rest.store_array(&mut self.keys[top]);
+            let rest = keys | keys.simd_eq(least).to_vector() & SPENT;
+            rest.store_array(&mut self.keys[top % SLOTS]);
             self.depth -= usize::from(rest.simd_gt(limit).all_true());
-            return Some(tree.node(self.nodes[top]).links[(least & LANE_BITS) as usize]);
+            return Some((self.nodes[top % SLOTS], (least & LANE_BITS) as usize));
         }
         None
+    }
+
+    /// Does one probe's work at a node or at a cluster, and returns where it goes next.
+    #[inline(always)]
+    pub fn step<S: Simd>(&mut self, simd: S, tree: &MeshTree, probe: &mut impl Probe, link: Link, is_cluster: bool) -> Option<Link> {
+        if is_cluster {
+            probe.search(simd, tree.cluster(link), link);
+        } else {
+            self.enter(simd, link, probe.measure(simd, &tree.node(link).boxes));
+        }
+        let (node, lane) = self.next(simd, probe.limit())?;
+        Some(tree.node(node).links[lane])
     }
 }
 
@@ -79,12 +94,7 @@ impl MeshTree {
     pub(super) fn walk<S: Simd>(&self, simd: S, probe: &mut impl Probe) {
         let (mut walk, mut next) = (Walk::new(), Some(self.root_link()));
         while let Some(link) = next {
-            if link.is_cluster() {
-                probe.search(simd, self.cluster(link), link);
-            } else {
-                walk.enter(simd, self, link, probe);
-            }
-            next = walk.next(simd, self, probe.limit());
+            next = walk.step(simd, self, probe, link, link.is_cluster());
         }
     }
 }

@@ -49,7 +49,7 @@ pub(super) fn cut(mesh: &Mesh, quads: &[StoredQuad], order: &mut [u32]) -> (Clus
             pieces: Vec::new(),
             items: Vec::new(),
             local_vertex: [0; 256],
-            bias: knob("BIAS", 8.0),
+            bias: knob("BIAS", 8.0), alike: knob("ALIKE", 2.0),
             most: knob("MOST", 24.0) as usize,
         };
         let mut picks = Vec::new();
@@ -95,6 +95,7 @@ struct Cutter<'a> {
     /// From a hash of a vertex's index to its likely place in the current cluster.
     local_vertex: [u8; 256],
     bias: f32,
+    alike: f32,
     most: usize,
 }
 
@@ -103,14 +104,19 @@ impl Cutter<'_> {
     fn load(&mut self, ids: &[u32], length: usize) {
         let (triangles, positions) = (self.mesh.triangles(), self.mesh.positions());
         self.items.clear();
+        // Loading in steps lets more cache misses overlap.
         self.items.extend(ids[..length].iter().enumerate().map(|(at, &id)| {
-            if let Some(&ahead) = ids.get(at + 32) {
+            if let Some(&ahead) = ids.get(at + length) {
                 prefetch(triangles.as_ptr().wrapping_add(ahead as usize), 1);
             }
             let corners = triangles[id as usize];
-            let bounds = Bounds::of_triangle(positions, corners);
-            Item { bounds, key: bounds.centre().extend(bounds.size().max_element()), corners, id }
+            prefetch(positions.as_ptr().wrapping_add(corners[0] as usize), 1);
+            Item { bounds: Bounds::EMPTY, key: Vec4::ZERO, corners, id }
         }));
+        for item in &mut self.items {
+            item.bounds = Bounds::of_triangle(positions, item.corners);
+            item.key = item.bounds.centre().extend(item.bounds.size().max_element());
+        }
     }
 
     fn halve(&mut self, picks: &mut [u32], start: u32, depth: u32) {
@@ -158,6 +164,13 @@ impl Cutter<'_> {
         for &pick in &*picks {
             (low, high) = (low.min(items[pick as usize].key), high.max(items[pick as usize].key));
         }
+        let spread = (high - low).truncate();
+        if high.w <= self.alike * low.w && high.w < spread.max_element() {
+            // Among small triangles of one size, as on terrain, the middle is as good a cut as any.
+            let axis = spread.max_position();
+            let middle = low[axis].midpoint(high[axis]);
+            return move_to_front(picks, |pick| items[pick].key.as_ref()[axis] < middle);
+        }
         let scale = (BINS as f32 - 0.01) / (high - low).max(Vec4::splat(1e-30));
         // Adding 1.5 x 2^23 leaves the nearest whole number in the lowest bits.
         let bins_of = |item: &Item| {
@@ -192,12 +205,18 @@ impl Cutter<'_> {
             }
         }
         let (_, axis, bin) = best;
-        let mut front = 0;
-        for at in 0..picks.len() {
-            let before = bins_of(&items[picks[at] as usize])[axis] < bin;
-            picks.swap(at, front);
-            front += usize::from(before);
-        }
-        (0 < front && front < picks.len()).then_some(front)
+        move_to_front(picks, |pick| bins_of(&items[pick])[axis] < bin)
     }
+}
+
+/// Returns how many picks were moved, unless it was none or all.
+#[inline(always)]
+fn move_to_front(picks: &mut [u32], belongs: impl Fn(usize) -> bool) -> Option<usize> {
+    let mut front = 0;
+    for at in 0..picks.len() {
+        let before = belongs(picks[at] as usize);
+        picks.swap(at, front);
+        front += usize::from(before);
+    }
+    (0 < front && front < picks.len()).then_some(front)
 }

@@ -3,7 +3,8 @@
 
 use std::ops::Range;
 
-use glam::{Vec3, Vec3A};
+use fearless_simd::{Level, dispatch};
+use glam::Vec3;
 use rayon::prelude::*;
 
 use super::{Bounds, knob};
@@ -63,41 +64,45 @@ pub(super) fn sort(mesh: &Mesh, options: &MeshOptions, root_square: &Rect) -> (V
 fn keys(mesh: &Mesh, options: &MeshOptions, root_square: &Rect) -> Vec<u32> {
     const CHUNK: usize = 256;
     let (positions, axes) = (mesh.positions(), options.up.ground_indices());
-    let corner = options.up.lift(root_square.min, 0.0).as_vec3a();
+    let (corner, level) = (root_square.min.as_vec2(), Level::new());
     let cells_per_unit = (f64::from(1 << DEEPEST) / root_square.size().x).min(1e30) as f32;
     let size_scale = if options.split == Split::Tuned { cells_per_unit * knob("OVER", 1.0) } else { 0.0 };
     let mut keys = with_huge_pages(vec![0; mesh.triangles().len()]);
     let chunks = keys.par_chunks_mut(CHUNK).zip(mesh.triangles().par_chunks(CHUNK)).with_min_len(64);
     chunks.for_each(|(keys, triangles)| {
         // Loading apart from the arithmetic lets many cache misses overlap, and the rest vectorise.
-        let mut boxes = [[Vec3A::ZERO; 2]; CHUNK];
-        for (out, &triangle) in boxes.iter_mut().zip(triangles) {
-            let bounds = Bounds::of_triangle(positions, triangle);
-            let cell =
-                ((bounds.centre() - corner) * cells_per_unit).min(Vec3A::splat(((1 << DEEPEST) - 1) as f32));
-            // Adding 2^23 - 1/2 leaves the whole part in the lowest bits.
-            *out = [cell.floor() + 8_388_608.0, bounds.size() * size_scale];
+        let mut sides = [[0.0; CHUNK]; 4];
+        for (at, &triangle) in triangles.iter().enumerate().take(CHUNK) {
+            let Bounds { min, max } = Bounds::of_triangle(positions, triangle);
+            let (min, max): (&[f32; 3], &[f32; 3]) = (min.as_ref(), max.as_ref());
+            (sides[0][at], sides[1][at]) = (min[axes[0]], max[axes[0]]);
+            (sides[2][at], sides[3][at]) = (min[axes[1]], max[axes[1]]);
         }
-        for (key, [cell, size]) in keys.iter_mut().zip(&boxes) {
-            let (cell, size): (&[f32; 3], &[f32; 3]) = (cell.as_ref(), size.as_ref());
-            let widest = size[axes[0]].to_bits().max(size[axes[1]].to_bits());
-            let levels_too_small = (widest >> 23 & 0xFF).saturating_sub(126);
-            let code = interleave(cell[axes[0]].to_bits(), cell[axes[1]].to_bits());
+        let (corner, cells_per_unit, size_scale) = (corner, cells_per_unit, size_scale);
+        dispatch!(level, _ => for (at, key) in keys.iter_mut().enumerate().take(CHUNK) {
+            let [west, east, south, north] = [sides[0][at], sides[1][at], sides[2][at], sides[3][at]];
+            let cell = |centre: f32| {
+                let cell = (centre * cells_per_unit).floor().min(((1 << DEEPEST) - 1) as f32).max(0.0);
+                // Adding 2^23 leaves a whole number in the lowest bits.
+                (cell + 8_388_608.0).to_bits() & 0xFFFF
+            };
+            let code = interleave(cell((west + east) * 0.5 - corner.x), cell((south + north) * 0.5 - corner.y));
+            let widest = (east - west).max(north - south) * size_scale;
+            let levels_too_small = (widest.to_bits() >> 23 & 0xFF).saturating_sub(126);
             *key = code << 4 | DEEPEST.saturating_sub(levels_too_small);
-        }
+        });
     });
     keys
 }
 
-/// The Morton code of the lowest 14 bits of two numbers.
+/// The Morton code of two 16-bit numbers.
 #[inline(always)]
 fn interleave(x: u32, y: u32) -> u32 {
-    let mut both = u64::from(x & 0x3FFF) | u64::from(y & 0x3FFF) << 32;
-    both = (both | both << 8) & 0x00FF_00FF_00FF_00FF;
-    both = (both | both << 4) & 0x0F0F_0F0F_0F0F_0F0F;
-    both = (both | both << 2) & 0x3333_3333_3333_3333;
-    both = (both | both << 1) & 0x5555_5555_5555_5555;
-    (both | both >> 31) as u32
+    let swap = |bits: u32, mask: u32, shift: u32| {
+        let differing = (bits ^ bits >> shift) & mask;
+        bits ^ differing ^ differing << shift
+    };
+    swap(swap(swap(swap(x | y << 16, 0x0000_FF00, 8), 0x00F0_00F0, 4), 0x0C0C_0C0C, 2), 0x2222_2222, 1)
 }
 
 /// One pass of a counting sort, for a quad at `level` whose run begins at `start`. Returns where
