@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use super::MeshTree;
 use super::tree::Link;
 use super::walk::{Probe, Walk};
+use crate::geometry::lanes::set_bits;
 
 /// Walks under way at once: enough to hide a cache miss, few enough to stay in the nearest cache.
 const WIDTH: usize = 16;
@@ -27,28 +28,6 @@ pub(super) fn in_chunks<Q: Sync, A: Send>(
     }
 }
 
-/// Walks by their number.
-#[derive(Clone, Copy)]
-struct Queue {
-    walks: [u8; 2 * WIDTH],
-    length: usize,
-}
-
-impl Queue {
-    const EMPTY: Self = Self { walks: [0; 2 * WIDTH], length: 0 };
-
-    #[inline(always)]
-    fn push_if(&mut self, wanted: bool, walk: usize) {
-        self.walks[self.length % (2 * WIDTH)] = walk as u8;
-        self.length += usize::from(wanted);
-    }
-
-    #[inline(always)]
-    fn get(&self, at: usize) -> usize {
-        usize::from(self.walks[at % (2 * WIDTH)]) % WIDTH
-    }
-}
-
 impl MeshTree {
     /// Runs `count` probes. `start` sets one up, or returns false if it needs no walk.
     #[inline(always)]
@@ -62,43 +41,36 @@ impl MeshTree {
         let mut probes: [P; WIDTH] = std::array::from_fn(|_| P::default());
         let mut walks: [Walk; WIDTH] = std::array::from_fn(|_| Walk::new());
         let (mut links, mut queries) = ([Link::default(); WIDTH], [None; WIDTH]);
-        let (mut at_nodes, mut at_clusters, mut idle, mut started) = (Queue::EMPTY, Queue::EMPTY, Queue::EMPTY, 0);
-        (0..WIDTH).for_each(|walk| idle.push_if(true, walk));
-        while at_nodes.length + at_clusters.length + idle.length > 0 {
-            for at in 0..std::mem::take(&mut idle.length) {
-                let walk = idle.get(at);
+        // A bit for each walk.
+        let (mut at_nodes, mut at_clusters, mut idle, mut started) = (0, 0, u32::MAX >> (32 - WIDTH), 0);
+        while at_nodes | at_clusters | idle != 0 {
+            for walk in set_bits(std::mem::take(&mut idle)).map(|walk| walk % WIDTH) {
                 if let Some(query) = queries[walk].take() {
                     finish(query, &probes[walk]);
                 }
                 if started < count {
                     let needs_walk = start(started, &mut probes[walk]);
-                    at_nodes.push_if(needs_walk, walk);
-                    idle.push_if(!needs_walk, walk);
+                    at_nodes |= u32::from(needs_walk) << walk;
+                    idle |= u32::from(!needs_walk) << walk;
                     (queries[walk], links[walk]) = (Some(started), self.root_link());
                     started += 1;
                 }
             }
-            // Each queue is refilled behind the place that is being read.
-            let (nodes, clusters) = (std::mem::take(&mut at_nodes.length), std::mem::replace(&mut at_clusters, Queue::EMPTY));
-            macro_rules! step {
-                ($walk:expr, $is_cluster:literal) => {{
-                    let walk = $walk;
-                    if let Some(link) = walks[walk].step(simd, self, &mut probes[walk], links[walk], $is_cluster) {
-                        self.prefetch(link);
-                        links[walk] = link;
-                        at_nodes.push_if(!link.is_cluster(), walk);
-                        at_clusters.push_if(link.is_cluster(), walk);
-                    } else {
-                        idle.push_if(true, walk);
+            let (mut to_clusters, mut done) = (0, 0);
+            for (waiting, is_cluster) in [(at_nodes, false), (at_clusters, true)] {
+                for walk in set_bits(waiting).map(|walk| walk % WIDTH) {
+                    match walks[walk].step(simd, self, &mut probes[walk], links[walk], is_cluster) {
+                        Some(link) => {
+                            self.prefetch(link);
+                            links[walk] = link;
+                            to_clusters |= u32::from(link.is_cluster()) << walk;
+                        }
+                        None => done |= 1 << walk,
                     }
-                }};
+                }
             }
-            for at in 0..nodes {
-                step!(at_nodes.get(at), false);
-            }
-            for at in 0..clusters.length {
-                step!(clusters.get(at), true);
-            }
+            (at_nodes, at_clusters) = ((at_nodes | at_clusters) & !(to_clusters | done), to_clusters);
+            idle |= done;
         }
     }
 }

@@ -66,7 +66,7 @@ fn keys(mesh: &Mesh, options: &MeshOptions, root_square: &Rect) -> Vec<u32> {
     let (positions, axes) = (mesh.positions(), options.up.ground_indices());
     let (corner, level) = (root_square.min.as_vec2(), Level::new());
     let cells_per_unit = (f64::from(1 << DEEPEST) / root_square.size().x).min(1e30) as f32;
-    let size_scale = if options.split == Split::Tuned { cells_per_unit * knob("OVER", 1.0) } else { 0.0 };
+    let size_scale = if options.split == Split::Tuned { cells_per_unit * knob("OVER", 0.25) } else { 0.0 };
     let mut keys = with_huge_pages(vec![0; mesh.triangles().len()]);
     let chunks = keys.par_chunks_mut(CHUNK).zip(mesh.triangles().par_chunks(CHUNK)).with_min_len(64);
     chunks.for_each(|(keys, triangles)| {
