@@ -98,7 +98,7 @@ fn vertices_at(triangles: usize) -> usize {
 pub(super) struct Cluster<'a> {
     words: &'a [u32; WINDOW],
     pub triangles: usize,
-    vertices: usize,
+    pub vertices: usize,
 }
 
 impl<'a> Cluster<'a> {

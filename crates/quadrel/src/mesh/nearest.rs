@@ -1,11 +1,11 @@
 //! The nearest point of the surface.
 
-use fearless_simd::{dispatch, f32x8, f32x16, mask32x16, prelude::*};
+use fearless_simd::{dispatch, f32x8, f32x16, i32x8, mask32x16, prelude::*};
 use glam::{DVec3, Vec3};
 
 use super::MeshTree;
 use super::batch::in_chunks;
-use super::cluster::{Cluster, MAX_TRIANGLES};
+use super::cluster::{Cluster, MAX_TRIANGLES, MAX_VERTICES, VERTEX_GROUPS};
 use super::tree::Link;
 use super::walk::Probe;
 use crate::Hit;
@@ -55,6 +55,34 @@ impl PointProbe {
         point.abs().cmplt(DVec3::splat(FARTHEST)).all()
     }
 
+    /// A bit for each triangle that may be nearer than the limit. No triangle is that lies wholly
+    /// beyond the limit in some one direction; the way to the nearest vertex is a good one to try.
+    #[inline(always)]
+    fn candidates<S: Simd>(&self, simd: S, cluster: Cluster, rounded: Vec3, lost: Vec3) -> u32 {
+        if self.best.is_none() {
+            return cluster.triangle_lanes();
+        }
+        let (mut offsets, mut squares) = ([Lanes([f32x8::splat(simd, 0.0); 3]); VERTEX_GROUPS], [0.0; MAX_VERTICES]);
+        for (group, offset) in offsets.iter_mut().enumerate() {
+            for axis in 0..3 {
+                offset.0[axis] = cluster.group(simd, axis, group) - rounded[axis] - lost[axis];
+            }
+            offset.dot(*offset).store_slice(&mut squares[8 * group..][..8]);
+        }
+        let nearest = least_lane(simd, &squares, cluster.vertices, f32::INFINITY).unwrap_or(0);
+        let mut way = Lanes([f32x8::splat(simd, 0.0); 3]);
+        for axis in 0..3 {
+            way.0[axis] = f32x8::splat(simd, cluster.coordinates(axis)[nearest] - rounded[axis] - lost[axis]);
+        }
+        let threshold = self.limit.sqrt() * squares[nearest].sqrt();
+        let mut beyond = [i32x8::splat(simd, 0); VERTEX_GROUPS];
+        for (beyond, offset) in beyond.iter_mut().zip(offsets) {
+            *beyond = offset.dot(way).simd_gt(threshold).to_vector();
+        }
+        let [a, b, c] = cluster.spread(simd, beyond);
+        (a & b & c).simd_eq(0).to_bitmask() as u32 & cluster.triangle_lanes()
+    }
+
     #[inline]
     fn answer(&self, tree: &MeshTree) -> Option<Hit> {
         let hit = self.best?;
@@ -77,22 +105,19 @@ impl Probe for PointProbe {
     fn search<S: Simd>(&mut self, simd: S, cluster: Cluster, _: Link) {
         let rounded = self.point.as_vec3();
         let lost = (self.point - rounded.as_dvec3()).as_vec3();
+        let candidates = self.candidates(simd, cluster, rounded, lost);
+        if candidates == 0 {
+            return;
+        }
         let mut distances = [f32::INFINITY; MAX_TRIANGLES];
-        for first in (0..cluster.triangles).step_by(8) {
+        for first in (0..MAX_TRIANGLES).step_by(8).filter(|first| candidates >> first & 0xFF != 0) {
             let a = Lanes::corner(simd, cluster, first, 0, rounded, lost);
             let b = Lanes::corner(simd, cluster, first, 1, rounded, lost);
             let c = Lanes::corner(simd, cluster, first, 2, rounded, lost);
             distance_squared(a, b, c).store_slice(&mut distances[first..first + 8]);
         }
         // The estimate for a sliver can be too small, so each winner is measured exactly.
-        loop {
-            let lanes = distances[..cluster.triangles].iter().zip(0_u64..);
-            let least =
-                lanes.map(|(distance, lane)| u64::from(distance.to_bits()) << 32 | lane).min().unwrap_or(!0);
-            let lane = least as u8 as usize;
-            if distances[lane] >= self.limit {
-                return;
-            }
+        while let Some(lane) = least_lane(simd, &distances, cluster.triangles, self.limit) {
             distances[lane] = f32::INFINITY;
             let hit = cluster.triangle(lane).nearest(self.point, cluster.place(lane) as u64);
             if self.best.is_none_or(|best| hit.distance < best.distance) {
@@ -106,6 +131,20 @@ impl Probe for PointProbe {
     fn limit(&self) -> f32 {
         self.limit
     }
+}
+
+/// Among those of the first `count` values that are under `limit`, about the least. None may be negative.
+#[inline(always)]
+fn least_lane<S: Simd>(simd: S, values: &[f32; MAX_VERTICES], count: usize, limit: f32) -> Option<usize> {
+    let mut least = i32x8::splat(simd, i32::MAX);
+    for first in (0..MAX_VERTICES).step_by(8) {
+        let lanes = i32x8::load_array(simd, [0, 1, 2, 3, 4, 5, 6, 7]) + first as i32;
+        let values = f32x8::from_slice(simd, &values[first..first + 8]);
+        // Their bits order as they do; the lowest five make way for the position.
+        let keys = values.bitcast::<i32x8<S>>() & (i32::MAX - 31) | lanes;
+        least = (lanes.simd_lt(count as i32) & values.simd_lt(limit)).select(least.min(keys), least);
+    }
+    Some(least.reduce_min() as usize & 31).filter(|&lane| lane < MAX_VERTICES)
 }
 
 /// Eight vectors.

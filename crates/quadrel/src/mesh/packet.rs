@@ -14,7 +14,9 @@ use crate::geometry::lanes::{Boxes, LANES, ROUNDING, Slabs, set_bits};
 use crate::{Hit, Ray, Triangle};
 
 /// Rays whose slopes differ by more than this share too little to gain.
-const WIDEST: f32 = 0.3;
+const WIDEST: f32 = 0.6;
+/// Fewer rays than this are quicker alone.
+const FEWEST: u32 = 4;
 /// A guess hides what lies this many times as far as its own lower bound.
 const SHADOW: f32 = 1.002;
 
@@ -25,24 +27,30 @@ impl MeshTree {
             let (mut at, mut walk) = (0, Walk::new());
             while let Some((packet, hits)) = rays[at..].first_chunk::<LANES>().zip(hits[at..].first_chunk_mut()) {
                 let run = 1 + packet[1..].iter().take_while(|ray| ray.origin == packet[0].origin).count();
-                let answered = if run == LANES { self.cast_packet(simd, &mut walk, packet, hits) } else { 0 };
-                set_bits(!answered & ((1 << run) - 1)).for_each(|lane| leave(at + lane));
+                // Rays that point into another octant than the first make a packet of their own.
+                let (mut untried, mut unanswered) = ((1_u32 << run) - 1, (1 << run) - 1);
+                while untried.count_ones() >= FEWEST {
+                    let (members, answered) = self.cast_packet(simd, &mut walk, packet, untried, hits);
+                    (untried, unanswered) = (untried & !members, unanswered & !answered);
+                }
+                set_bits(unanswered).for_each(|lane| leave(at + lane));
                 at += run;
             }
             (at..rays.len()).for_each(leave);
         });
     }
 
-    /// Returns a bit for each ray that was answered.
+    /// Traces the first of the `untried` rays with those that can go with it. Returns a bit for each
+    /// of them, and for each that was answered.
     #[inline(always)]
-    fn cast_packet<S: Simd>(&self, simd: S, walk: &mut Walk, rays: &[Ray; LANES], hits: &mut [Option<Hit>; LANES]) -> u32 {
+    fn cast_packet<S: Simd>(&self, simd: S, walk: &mut Walk, rays: &[Ray; LANES], untried: u32, hits: &mut [Option<Hit>; LANES]) -> (u32, u32) {
         let mut exact = [[0.0; LANES]; 4];
         for (lane, ray) in rays.iter().enumerate() {
             [exact[0][lane], exact[1][lane], exact[2][lane]] = ray.direction.to_array();
             exact[3][lane] = ray.max_distance;
         }
-        let (origin, axes) = (rays[0].origin - self.origin, Shear::new(rays[0].direction).axes);
-        let Some(packet) = Packet::new(simd, self, origin, axes, &exact) else { return 0 };
+        let (origin, axes) = (rays[0].origin - self.origin, Shear::new(rays[untried.trailing_zeros() as usize % LANES].direction).axes);
+        let Some(packet) = Packet::new(simd, self, origin, axes, &exact, untried) else { return (untried, 0) };
         let mut guesses = Guesses::new(simd, packet.reach);
         let (mut limit, root) = (guesses.limits().reduce_max(), self.root_link());
         walk.enter(simd, root, packet.slabs.enter(simd, &self.node(root).boxes, limit));
@@ -62,17 +70,17 @@ impl MeshTree {
                 walk.enter(simd, link, packet.slabs.enter(simd, &self.node(link).boxes, limit));
             }
         }
-        let missed = guesses.places.simd_eq(NONE).to_bitmask() as u32;
-        if missed == (1 << LANES) - 1 {
-            hits.fill(None);
-            return missed;
+        let (members, missed) = (packet.members, guesses.places.simd_eq(NONE).to_bitmask() as u32 & packet.members);
+        if missed == members {
+            set_bits(members).for_each(|lane| hits[lane % LANES] = None);
+            return (members, members);
         }
-        missed | self.confirm(origin, axes, &exact, &guesses, hits)
+        (members, missed | members & self.confirm(origin, axes, &exact, &guesses, members, hits))
     }
 
     /// Runs the exact test on each guess, and returns a bit for each that holds.
     #[inline(always)]
-    fn confirm<S: Simd>(&self, origin: DVec3, axes: [usize; 3], rays: &[[f64; LANES]; 4], guesses: &Guesses<S>, hits: &mut [Option<Hit>; LANES]) -> u32 {
+    fn confirm<S: Simd>(&self, origin: DVec3, axes: [usize; 3], rays: &[[f64; LANES]; 4], guesses: &Guesses<S>, members: u32, hits: &mut [Option<Hit>; LANES]) -> u32 {
         let others = guesses.others.min(guesses.limits()).to_array();
         let corners: &[[[f32; LANES]; 3]; 3] = &guesses.corners.map(|corner| corner.map(|row| row.to_array()));
         let [x, y, z] = axes.map(|axis| axis % 3);
@@ -94,9 +102,9 @@ impl MeshTree {
             [rows[6][lane], rows[7][lane], rows[8][lane]] = barycentrics.to_array();
             rows[9][lane] = distance;
         }
-        for (lane, hit) in hits.iter_mut().enumerate() {
+        for lane in set_bits(members).map(|lane| lane % LANES) {
             let vector = |row: usize| DVec3::new(rows[row][lane], rows[row + 1][lane], rows[row + 2][lane]);
-            *hit = self.order.get(guesses.places[lane] as usize).map(|&id| Hit {
+            hits[lane] = self.order.get(guesses.places[lane] as usize).map(|&id| Hit {
                 distance: rows[9][lane],
                 point: vector(0),
                 normal: vector(3),
@@ -109,6 +117,8 @@ impl MeshTree {
 }
 
 struct Packet<S: Simd> {
+    /// A bit for each lane with a ray of its own; the others repeat the first of these.
+    members: u32,
     /// Relative to the tree, as the sum of two parts.
     origin: [Vec3A; 2],
     directions: [f32x16<S>; 3],
@@ -126,32 +136,43 @@ struct Packet<S: Simd> {
 }
 
 impl<S: Simd> Packet<S> {
-    /// `None` unless the rays are ordinary, point into one octant and stay close together.
+    /// Takes the `untried` rays that are ordinary and point nearly as the first does, into the same
+    /// octant. `None` if the first is not ordinary or has too little company.
     #[inline(always)]
-    fn new(simd: S, tree: &MeshTree, origin: DVec3, axes: [usize; 3], rays: &[[f64; LANES]; 4]) -> Option<Self> {
-        let mut rows = [f32x16::splat(simd, 0.0); 4];
+    fn new(simd: S, tree: &MeshTree, origin: DVec3, axes: [usize; 3], rays: &[[f64; LANES]; 4], untried: u32) -> Option<Self> {
+        let (mut rows, first) = ([f32x16::splat(simd, 0.0); 4], untried.trailing_zeros() as usize % LANES);
         for (row, exact) in rows.iter_mut().zip(rays) {
             *row = f32x16::from_fn(simd, |lane| exact[lane] as f32);
         }
-        let (directions, reach) = ([rows[0], rows[1], rows[2]], rows[3] * (1.0 + ROUNDING));
-        let (across, upward, along) = (directions[axes[0] % 3], directions[axes[1] % 3], directions[axes[2] % 3]);
-        let slopes = [across / along.abs(), upward / along.abs()];
-        let mut usable = reach.simd_ge(0.0) & along.abs().simd_gt(0.01) & along.abs().simd_lt(100.0);
-        for slope in slopes {
-            usable &= slope.abs().simd_lt(1.0) & (slope - slope[0]).abs().simd_le(WIDEST);
+        let sizes = rows[axes[2] % 3].abs();
+        let [x, y, z, reach] = rows;
+        let (slope_x, slope_y) = (rows[axes[0] % 3] / sizes, rows[axes[1] % 3] / sizes);
+        let mut usable = reach.simd_ge(0.0) & sizes.simd_gt(0.01) & sizes.simd_lt(100.0);
+        for slope in [slope_x, slope_y] {
+            usable &= slope.abs().simd_lt(1.0) & (slope - slope[first]).abs().simd_le(WIDEST);
         }
-        let (mut inverses, mut range) = (directions, [Vec3A::ZERO; 2]);
-        for (axis, inverse) in inverses.iter_mut().enumerate() {
-            let size = inverse.abs().recip().min(Slabs::STEEPEST);
-            *inverse = size.copysign(*inverse);
-            let sign = 1_f32.copysign(inverse[0]);
-            usable &= (*inverse * sign).simd_gt(0.0);
-            (range[0][axis], range[1][axis]) = (size.reduce_min() * sign, size.reduce_max() * sign);
+        for row in [x, y, z] {
+            usable &= (row.to_bits() ^ row[first].to_bits()).simd_lt(1 << 31);
         }
+        let (members, extent) = (usable.to_bitmask() as u32 & untried, tree.extent().max_element() as f32);
         // Outside this range of sizes, a volume does not fit single precision.
-        let extent = tree.extent().max_element() as f32;
-        if !usable.all_true() || !origin.is_finite() || tree.is_far(origin) || !(1e-3..1e9).contains(&extent) {
+        let fits = origin.is_finite() && !tree.is_far(origin) && (1e-3..1e9).contains(&extent);
+        if !fits || members >> first & 1 == 0 || members.count_ones() < FEWEST {
             return None;
+        }
+        let mut rows = [x, y, z, reach * (1.0 + ROUNDING), slope_x, slope_y, sizes];
+        if members != (1 << LANES) - 1 {
+            let own = mask32x16::from_bitmask(simd, members.into());
+            for row in &mut rows {
+                *row = own.select(*row, f32x16::splat(simd, row[first]));
+            }
+        }
+        let [x, y, z, reach, slope_x, slope_y, sizes] = rows;
+        let (directions, mut inverses, mut range) = ([x, y, z], [x, y, z], [Vec3A::ZERO; 2]);
+        for (axis, inverse) in inverses.iter_mut().enumerate() {
+            let (size, sign) = (inverse.abs().recip().min(Slabs::STEEPEST), 1_f32.copysign(inverse[0]));
+            *inverse = size * sign;
+            (range[0][axis], range[1][axis]) = (size.reduce_min() * sign, size.reduce_max() * sign);
         }
         let rounded = origin.as_vec3a();
         let pad = Slabs::pad(rounded, extent).copysign(range[0]);
@@ -159,13 +180,14 @@ impl<S: Simd> Packet<S> {
             origin: [rounded, (origin - rounded.as_dvec3()).as_vec3a()],
             directions,
             inverses,
-            sizes: along.abs(),
+            members,
+            sizes,
             reach,
             padded: [rounded + pad, rounded - pad],
             slabs: Slabs::new(rounded, range, extent),
             axes,
-            slopes,
-            ahead: along[0].signum(),
+            slopes: [slope_x, slope_y],
+            ahead: range[0][axes[2] % 3].signum(),
         })
     }
 

@@ -5,7 +5,7 @@
 use glam::{Vec3A, Vec3Swizzles, Vec4};
 use rayon::prelude::*;
 
-use super::{Bounds, knob};
+use super::Bounds;
 use crate::memory::prefetch;
 use crate::mesh::Mesh;
 use crate::mesh::cluster::{Clusters, MAX_TRIANGLES, MAX_VERTICES};
@@ -49,8 +49,6 @@ pub(super) fn cut(mesh: &Mesh, quads: &[StoredQuad], order: &mut [u32]) -> (Clus
             pieces: Vec::new(),
             items: Vec::new(),
             local_vertex: [0; 256],
-            bias: knob("BIAS", 8.0), alike: knob("ALIKE", 2.0),
-            most: knob("MOST", 24.0) as usize,
         };
         let mut picks = Vec::new();
         for quad in quads.iter().filter(|quad| quad.own_end > quad.run.start) {
@@ -94,9 +92,6 @@ struct Cutter<'a> {
     items: Vec<Item>,
     /// From a hash of a vertex's index to its likely place in the current cluster.
     local_vertex: [u8; 256],
-    bias: f32,
-    alike: f32,
-    most: usize,
 }
 
 impl Cutter<'_> {
@@ -120,7 +115,7 @@ impl Cutter<'_> {
     }
 
     fn halve(&mut self, picks: &mut [u32], start: u32, depth: u32) {
-        if picks.len() <= self.most && self.try_cluster(picks, start) {
+        if picks.len() <= MAX_TRIANGLES && self.try_cluster(picks, start) {
             return;
         }
         let best = if depth < MAX_UNEVEN_DEPTH { self.partition(picks) } else { None };
@@ -165,7 +160,7 @@ impl Cutter<'_> {
             (low, high) = (low.min(items[pick as usize].key), high.max(items[pick as usize].key));
         }
         let spread = (high - low).truncate();
-        if high.w <= self.alike * low.w && high.w < spread.max_element() {
+        if high.w <= 2.0 * low.w && high.w < spread.max_element() {
             // Among small triangles of one size, as on terrain, the middle is as good a cut as any.
             let axis = spread.max_position();
             let middle = low[axis].midpoint(high[axis]);
@@ -188,7 +183,7 @@ impl Cutter<'_> {
         }
         let cost = |bounds: Bounds, count: u32| {
             let size: Vec3A = bounds.size();
-            size.dot(size.yzx()) * (count as f32 + self.bias)
+            size.dot(size.yzx()) * count as f32
         };
         let mut best = (f32::INFINITY, 0, 0);
         for axis in 0..4 {

@@ -13,10 +13,6 @@ use crate::error::require;
 use crate::simd::Level;
 use crate::{Rect, Result};
 
-pub(crate) fn knob(name: &str, default: f32) -> f32 {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}
-
 impl MeshTree {
     /// Builds the tree on the current rayon pool.
     pub fn build(mesh: &Mesh, options: &MeshOptions) -> Result<Self> {

@@ -1,5 +1,6 @@
 //! Packs the hierarchy of quads and cuts into nodes of sixteen, from the bottom up. Each subtree is
-//! a list of open children; two lists are joined while they fit a node, and closed when they do not.
+//! a list of open children; two lists are joined while they fit a node, and those that fill over half of one
+//! are closed when they do not.
 
 use super::Bounds;
 use super::clusters::Piece;
@@ -7,9 +8,6 @@ use crate::geometry::lanes::{Boxes, LANES};
 use crate::memory::with_huge_pages;
 use crate::mesh::quad::StoredQuad;
 use crate::mesh::tree::{Link, MAX_HEIGHT, Node};
-
-/// A list of up to this many children is not worth a node of its own.
-const SHORT: usize = 4;
 
 /// Returns the nodes, the root last, and gives each quad its bounds.
 pub(super) fn pack(pieces: &[Piece], quads: &mut [StoredQuad]) -> Vec<Node> {
@@ -97,7 +95,7 @@ impl<'a> Packer<'a> {
         let (start, end) = (self.lists[self.lists.len() - 1], self.children.len());
         if end - start > LANES {
             for list in [middle..end, start..middle] {
-                if list.len() > SHORT {
+                if list.len() > LANES / 2 {
                     self.close(list);
                 }
             }

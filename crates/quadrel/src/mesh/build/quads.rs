@@ -7,7 +7,7 @@ use fearless_simd::{Level, dispatch};
 use glam::Vec3;
 use rayon::prelude::*;
 
-use super::{Bounds, knob};
+use super::Bounds;
 use crate::Rect;
 use crate::memory::{prefetch, with_huge_pages};
 use crate::mesh::quad::StoredQuad;
@@ -17,6 +17,12 @@ use crate::mesh::{Mesh, MeshOptions, MeshTree, Split};
 /// may sink to in the lowest four.
 const DEEPEST: u32 = MeshTree::MAX_LEVELS - 1;
 const LEVEL_BITS: u32 = 0xF;
+
+/// Under the tuned rule: the most triangles in a leaf, how many times its side a quad must be tall
+/// to stay whole, and how many times a quad's side a triangle must be wide to stay above it.
+const TUNED_LEAF_SIZE: usize = 256;
+const TALL: f32 = 4.0;
+const OVERSIZE: f32 = 4.0;
 
 /// One pass sorts this many levels.
 const PASS_LEVELS: u32 = 4;
@@ -50,8 +56,6 @@ pub(super) fn sort(mesh: &Mesh, options: &MeshOptions, root_square: &Rect) -> (V
         ids: with_huge_pages(vec![0; count]),
         spare: Vec::new(),
         quads: Vec::new(),
-        leaf: knob("LEAF", 256.0) as usize,
-        tall: knob("TALL", 4.0),
     };
     let keys = keys(mesh, options, root_square);
     let starts = distribute(keys.iter().copied().zip(0..), 0, 0, &mut sorter.keys, &mut sorter.ids);
@@ -66,7 +70,7 @@ fn keys(mesh: &Mesh, options: &MeshOptions, root_square: &Rect) -> Vec<u32> {
     let (positions, axes) = (mesh.positions(), options.up.ground_indices());
     let (corner, level) = (root_square.min.as_vec2(), Level::new());
     let cells_per_unit = (f64::from(1 << DEEPEST) / root_square.size().x).min(1e30) as f32;
-    let size_scale = if options.split == Split::Tuned { cells_per_unit * knob("OVER", 0.25) } else { 0.0 };
+    let size_scale = if options.split == Split::Tuned { cells_per_unit / OVERSIZE } else { 0.0 };
     let mut keys = with_huge_pages(vec![0; mesh.triangles().len()]);
     let chunks = keys.par_chunks_mut(CHUNK).zip(mesh.triangles().par_chunks(CHUNK)).with_min_len(64);
     chunks.for_each(|(keys, triangles)| {
@@ -78,6 +82,7 @@ fn keys(mesh: &Mesh, options: &MeshOptions, root_square: &Rect) -> Vec<u32> {
             (sides[0][at], sides[1][at]) = (min[axes[0]], max[axes[0]]);
             (sides[2][at], sides[3][at]) = (min[axes[1]], max[axes[1]]);
         }
+        // Copies, which the compiler knows that no key overwrites.
         let (corner, cells_per_unit, size_scale) = (corner, cells_per_unit, size_scale);
         dispatch!(level, _ => for (at, key) in keys.iter_mut().enumerate().take(CHUNK) {
             let [west, east, south, north] = [sides[0][at], sides[1][at], sides[2][at], sides[3][at]];
@@ -143,8 +148,6 @@ struct Sorter<'a> {
     ids: Vec<u32>,
     spare: Vec<(u32, u32)>,
     quads: Vec<StoredQuad>,
-    leaf: usize,
-    tall: f32,
 }
 
 impl Sorter<'_> {
@@ -189,7 +192,7 @@ impl Sorter<'_> {
     fn splits(&self, level: u32, places: Range<usize>) -> bool {
         level < DEEPEST
             && match self.options.split {
-                Split::Tuned => places.len() > self.leaf && !self.is_tall(level, &self.ids[places]),
+                Split::Tuned => places.len() > TUNED_LEAF_SIZE && !self.is_tall(level, &self.ids[places]),
                 Split::LeafSize(most) => places.len() > most as usize,
                 Split::Levels(levels) => level + 1 < levels,
             }
@@ -204,6 +207,6 @@ impl Sorter<'_> {
         sample.clone().for_each(|triangle| prefetch(triangle, 1));
         let heights = sample.map(|triangle| mesh.positions()[triangle[0] as usize][up]);
         let (low, high) = heights.fold((f32::MAX, f32::MIN), |(low, high), h| (low.min(h), high.max(h)));
-        high - low > self.tall * self.side / (1 << level) as f32
+        high - low > TALL * self.side / (1 << level) as f32
     }
 }
