@@ -11,7 +11,9 @@ use quadrel::{MeshOptions, MeshTree};
 use crate::scene::Scene;
 
 pub fn our_milliseconds(scene: &Scene) -> f64 {
-    1e3 * best_of(7, || MeshTree::build(&scene.mesh, &MeshOptions { up: scene.tree.up(), ..Default::default() }))
+    1e3 * best_of(7, || {
+        MeshTree::build(&scene.mesh, &MeshOptions { up: scene.tree.up(), ..Default::default() })
+    })
 }
 
 pub fn obvhs_triangles(scene: &Scene) -> Vec<Triangle> {
@@ -24,12 +26,24 @@ pub fn run(scene: &Scene, with_peers: bool) {
     let (mut times, mut sizes) = (Vec::new(), Vec::new());
     if with_peers {
         let triangles = obvhs_triangles(scene);
-        let fastest = || obvhs::bvh2::builder::build_bvh2_from_tris(&triangles, obvhs::BvhBuildParams::fastest_build(), &mut Duration::default());
+        let fastest = || {
+            obvhs::bvh2::builder::build_bvh2_from_tris(
+                &triangles,
+                obvhs::BvhBuildParams::fastest_build(),
+                &mut Duration::default(),
+            )
+        };
         times.push(("obvhs, fastest", 1e3 * best_of(2, fastest)));
-        let boxes: Vec<_> = scene.corners().map(|corners| Aabb::from_points(corners.map(Into::into))).collect();
+        let boxes: Vec<_> =
+            scene.corners().map(|corners| Aabb::from_points(corners.map(Into::into))).collect();
         let mut parry_bytes = 0;
-        for (name, strategy) in [("parry, PLOC", BvhBuildStrategy::Ploc), ("parry, binned", BvhBuildStrategy::Binned)] {
-            times.push((name, 1e3 * best_of(1, || parry_bytes = Bvh::from_leaves(strategy, &boxes).total_memory_size())));
+        for (name, strategy) in
+            [("parry, PLOC", BvhBuildStrategy::Ploc), ("parry, binned", BvhBuildStrategy::Binned)]
+        {
+            times.push((
+                name,
+                1e3 * best_of(1, || parry_bytes = Bvh::from_leaves(strategy, &boxes).total_memory_size()),
+            ));
         }
         sizes.push(("parry", per_triangle(parry_bytes)));
     }
@@ -37,7 +51,8 @@ pub fn run(scene: &Scene, with_peers: bool) {
     if with_peers {
         use benchmarks::embree::{Mode, Scene};
         for (name, mode) in [("Embree", Mode::Default), ("Embree, robust", Mode::Robust)] {
-            let (mut ready, mut built) = (vec![Scene::triangles(&scene.mesh, mode), Scene::triangles(&scene.mesh, mode)], Vec::new());
+            let (mut ready, mut built) =
+                (vec![Scene::triangles(&scene.mesh, mode), Scene::triangles(&scene.mesh, mode)], Vec::new());
             times.push((name, 1e3 * best_of(2, || built.extend(ready.pop().map(Scene::commit)))));
             sizes.push((name, per_triangle(built[0].bytes())));
         }

@@ -27,7 +27,8 @@ pub fn cameras(scene: &Scene) -> Vec<Camera> {
         let eye = up.lift(place, scene.ground_height(place) + altitude * ground.size().max_element());
         let (sin, cos) = pitch_degrees.to_radians().sin_cos();
         let target = eye + up.lift(DVec2::from_angle(rng.f64() * std::f64::consts::TAU) * cos, sin);
-        Camera::new(eye, target, up, Lens::Perspective { fov_degrees: 60.0 }, [1920, 1080]).expect("a valid camera")
+        Camera::new(eye, target, up, Lens::Perspective { fov_degrees: 60.0 }, [1920, 1080])
+            .expect("a valid camera")
     };
     (0..200).map(camera).collect()
 }
@@ -52,9 +53,14 @@ pub fn run(scene: &Scene) {
         for view in &views {
             list.0.clear();
             cull(&Planes::new(view, scene), &mut list);
-            totals = [totals[0] + list.0.len(), totals[1] + list.0.iter().map(|range| range.len()).sum::<usize>()];
+            totals =
+                [totals[0] + list.0.len(), totals[1] + list.0.iter().map(|range| range.len()).sum::<usize>()];
         }
-        println!("  {name}: {:.0} ranges, {:.0} triangles", totals[0] as f64 / count, totals[1] as f64 / count);
+        println!(
+            "  {name}: {:.0} ranges, {:.0} triangles",
+            totals[0] as f64 / count,
+            totals[1] as f64 / count
+        );
         (name, seconds / count * 1e6)
     };
     let peers = [
@@ -62,8 +68,11 @@ pub fn run(scene: &Scene) {
         time_peer("obvhs", &mut |planes, list| obvhs.cull(planes, list)),
         time_peer("SIMD scan", &mut |planes, list| scan.cull(planes, list)),
     ];
-    for (task, mut list) in [("cull, grain 256", DrawList::with_grain(CLUSTER)), ("cull, finest", DrawList::new())] {
-        let seconds = best_of(20, || views.iter().for_each(|view| scene.tree.cull(view, black_box(&mut list))));
+    for (task, mut list) in
+        [("cull, grain 256", DrawList::with_grain(CLUSTER)), ("cull, finest", DrawList::new())]
+    {
+        let seconds =
+            best_of(20, || views.iter().for_each(|view| scene.tree.cull(view, black_box(&mut list))));
         let totals = views.iter().fold([0.0; 2], |[ranges, triangles], view| {
             scene.tree.cull(view, &mut list);
             [ranges + list.ranges().len() as f64, triangles + f64::from(list.triangles())]
@@ -122,7 +131,9 @@ struct Planes([(Vec3A, f32); 5]);
 impl Planes {
     fn new(view: &View, scene: &Scene) -> Self {
         let frustum = view.frustum.translated(-scene.mesh.origin());
-        Self(std::array::from_fn(|at| (frustum.planes()[at].truncate().as_vec3a(), frustum.planes()[at].w as f32)))
+        Self(std::array::from_fn(|at| {
+            (frustum.planes()[at].truncate().as_vec3a(), frustum.planes()[at].w as f32)
+        }))
     }
 
     #[inline(always)]
@@ -145,7 +156,10 @@ struct Parry(Bvh, Vec<BvhNodeIndex>);
 impl Parry {
     fn new(boxes: &[[[f32; 3]; 2]]) -> Self {
         let aabb = |&[min, max]: &[[f32; 3]; 2]| parry3d::bounding_volume::Aabb::new(min.into(), max.into());
-        Self(Bvh::from_leaves(BvhBuildStrategy::Binned, &boxes.iter().map(aabb).collect::<Vec<_>>()), Vec::new())
+        Self(
+            Bvh::from_leaves(BvhBuildStrategy::Binned, &boxes.iter().map(aabb).collect::<Vec<_>>()),
+            Vec::new(),
+        )
     }
 
     fn cull(&mut self, planes: &Planes, list: &mut Ranges) {
@@ -172,8 +186,10 @@ struct Obvhs(Bvh2, Vec<(u32, bool)>);
 
 impl Obvhs {
     fn new(boxes: &[[[f32; 3]; 2]]) -> Self {
-        let boxes: Vec<_> = boxes.iter().map(|&[min, max]| obvhs::aabb::Aabb::new(min.into(), max.into())).collect();
-        let settings = obvhs::BvhBuildParams { max_prims_per_leaf: 1, ..obvhs::BvhBuildParams::medium_build() };
+        let boxes: Vec<_> =
+            boxes.iter().map(|&[min, max]| obvhs::aabb::Aabb::new(min.into(), max.into())).collect();
+        let settings =
+            obvhs::BvhBuildParams { max_prims_per_leaf: 1, ..obvhs::BvhBuildParams::medium_build() };
         Self(obvhs::bvh2::builder::build_bvh2(&boxes, settings, &mut Duration::default()), Vec::new())
     }
 
@@ -189,7 +205,9 @@ impl Obvhs {
                     let cluster = tree.primitive_indices[node.first_index as usize];
                     list.add(cluster..cluster + 1);
                 }
-                overlap => stack.extend([1, 0].map(|child| (node.first_index + child, overlap == Overlap::Inside))),
+                overlap => {
+                    stack.extend([1, 0].map(|child| (node.first_index + child, overlap == Overlap::Inside)))
+                }
             }
         }
     }
@@ -201,13 +219,16 @@ struct Scan(Vec<[[f32; 16]; 6]>, Level);
 impl Scan {
     fn new(boxes: &[[[f32; 3]; 2]]) -> Self {
         let block = |boxes: &[[[f32; 3]; 2]]| {
-            std::array::from_fn(|row| std::array::from_fn(|lane| boxes.get(lane).map_or(f32::NAN, |b| b[row / 3][row % 3])))
+            std::array::from_fn(|row| {
+                std::array::from_fn(|lane| boxes.get(lane).map_or(f32::NAN, |b| b[row / 3][row % 3]))
+            })
         };
         Self(boxes.chunks(16).map(block).collect(), Level::new())
     }
 
     fn cull(&mut self, planes: &Planes, list: &mut Ranges) {
-        let rows = planes.0.map(|(normal, _)| [0, 1, 2].map(|axis| axis + 3 * usize::from(normal[axis] > 0.0)));
+        let rows =
+            planes.0.map(|(normal, _)| [0, 1, 2].map(|axis| axis + 3 * usize::from(normal[axis] > 0.0)));
         dispatch!(self.1, simd => for (block, first) in self.0.iter().zip((0..).step_by(16)) {
             let mut kept = 0xFFFF;
             for ((normal, offset), rows) in planes.0.iter().zip(&rows) {

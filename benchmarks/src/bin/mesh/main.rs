@@ -51,9 +51,14 @@ struct Arguments {
 fn run(name: &str, scene: &Scene, arguments: &Arguments) {
     heading(&format!("{name}: {} triangles", scene.mesh.triangles().len()));
     let rows = if arguments.only.is_empty() { Row::value_variants() } else { &arguments.only };
-    let (with_peers, casters) = (!arguments.no_peers, std::cell::LazyCell::new(|| queries::Casters::new(scene)));
+    let (with_peers, casters) =
+        (!arguments.no_peers, std::cell::LazyCell::new(|| queries::Casters::new(scene)));
     let casters = || with_peers.then(|| &*casters);
-    let site = Site { bounds: scene.tree.bounds(), up: scene.tree.up(), ground: &|place| scene.tree.height_at(place) };
+    let site = Site {
+        bounds: scene.tree.bounds(),
+        up: scene.tree.up(),
+        ground: &|place| scene.tree.height_at(place),
+    };
     for row in rows {
         match row {
             Row::Build => build::run(scene, with_peers),
@@ -61,7 +66,9 @@ fn run(name: &str, scene: &Scene, arguments: &Arguments) {
             Row::Classic => cull::run_classic(scene, build::our_milliseconds(scene)),
             Row::Camera => queries::rays(scene, casters(), "camera rays", &site.camera_rays()),
             Row::Lidar => queries::rays(scene, casters(), "lidar rays", &site.lidar_rays()),
-            Row::Scattered => queries::rays(scene, casters(), "scattered rays", &site.scattered_rays(200_000)),
+            Row::Scattered => {
+                queries::rays(scene, casters(), "scattered rays", &site.scattered_rays(200_000))
+            }
             Row::Sight => queries::sight(scene, casters(), &site.sight_lines(200_000)),
             Row::Height => queries::heights(scene, casters(), &site.plumb_lines(&site.places(300_000))),
             Row::Nearest => queries::nearest(scene, casters(), &site.points(30_000)),

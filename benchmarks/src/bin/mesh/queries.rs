@@ -23,7 +23,9 @@ fn nanoseconds<T>(count: usize, action: impl FnMut() -> T) -> f64 {
 
 fn batched<Q, A: Clone + Default>(queries: &[Q], query: impl Fn(&[Q], &mut [A])) -> f64 {
     let mut answers = vec![A::default(); BATCH];
-    nanoseconds(queries.len(), || queries.chunks(BATCH).for_each(|chunk| query(chunk, black_box(&mut answers[..chunk.len()]))))
+    nanoseconds(queries.len(), || {
+        queries.chunks(BATCH).for_each(|chunk| query(chunk, black_box(&mut answers[..chunk.len()])))
+    })
 }
 
 /// Stops the run if more than one answer in a thousand differs.
@@ -48,11 +50,13 @@ impl Casters {
     pub fn new(scene: &Scene) -> Self {
         let triangles = crate::build::obvhs_triangles(scene);
         let settings = obvhs::BvhBuildParams::fast_build();
-        let obvhs = obvhs::cwbvh::builder::build_cwbvh_from_tris(&triangles, settings, &mut Duration::default());
+        let obvhs =
+            obvhs::cwbvh::builder::build_cwbvh_from_tris(&triangles, settings, &mut Duration::default());
         let in_order = obvhs.primitive_indices.iter().map(|&id| triangles[id as usize]);
         Self {
             #[cfg(feature = "embree")]
-            embree: benchmarks::embree::Scene::triangles(&scene.mesh, benchmarks::embree::Mode::Robust).commit(),
+            embree: benchmarks::embree::Scene::triangles(&scene.mesh, benchmarks::embree::Mode::Robust)
+                .commit(),
             triangles: in_order.map(|t| obvhs::rt_triangle::RtTriangle::new(t.v0, t.v1, t.v2)).collect(),
             obvhs,
         }
@@ -63,18 +67,21 @@ impl Casters {
         let (origin, mut distances) = (scene.mesh.origin(), vec![0.0; rays.len()]);
         let mut hits = vec![None; rays.len()];
         scene.tree.first_hits(rays, &mut hits);
-        let ours: Vec<_> = hits.into_iter().map(|hit| hit.map_or(f64::INFINITY, |hit| hit.distance)).collect();
+        let ours: Vec<_> =
+            hits.into_iter().map(|hit| hit.map_or(f64::INFINITY, |hit| hit.distance)).collect();
         // A miss leaves the ray's own end, and a block of unknown distance is negative.
         let check = |peer, distances: &[f32]| {
-            let agrees = |((&ours, &theirs), ray): ((&f64, &f32), &Ray)| match theirs >= ray.max_distance as f32 {
-                true => ours.is_infinite(),
-                false => ours.is_finite() && (any || close(ours, theirs)),
-            };
+            let agrees =
+                |((&ours, &theirs), ray): ((&f64, &f32), &Ray)| match theirs >= ray.max_distance as f32 {
+                    true => ours.is_infinite(),
+                    false => ours.is_finite() && (any || close(ours, theirs)),
+                };
             check(peer, ours.iter().zip(distances).zip(rays).map(agrees));
         };
         let local = |ray: &Ray| {
             // obvhs misses with a negative zero in a direction.
-            let [origin, direction] = [ray.origin - origin, ray.direction + 0.0].map(|v| v.as_vec3().to_array().into());
+            let [origin, direction] =
+                [ray.origin - origin, ray.direction + 0.0].map(|v| v.as_vec3().to_array().into());
             obvhs::ray::Ray::new(origin, direction, 0.0, ray.max_distance as f32)
         };
         let prepared: Vec<_> = rays.iter().map(local).collect();
@@ -98,8 +105,13 @@ impl Casters {
             use benchmarks::embree::{LocalRay, Packets, Scene};
             let prepared: Vec<_> = rays.iter().map(|ray| LocalRay::new(ray, origin)).collect();
             let cast = if any { Scene::any_hits } else { Scene::first_hits };
-            let mut time = |packets, runs| best_of(runs, || cast(&self.embree, &prepared, packets, &mut distances));
-            let (first, packets) = Packets::ALL.map(|way| (time(way, 1), way)).into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).expect("there are three");
+            let mut time =
+                |packets, runs| best_of(runs, || cast(&self.embree, &prepared, packets, &mut distances));
+            let (first, packets) = Packets::ALL
+                .map(|way| (time(way, 1), way))
+                .into_iter()
+                .min_by(|a, b| a.0.total_cmp(&b.0))
+                .expect("there are three");
             let name = ["Embree", "Embree, packets", "Embree, coherent packets"][packets as usize];
             times.push((name, first.min(time(packets, 2)) * 1e9 / rays.len() as f64));
             check("Embree", &distances);
@@ -112,20 +124,31 @@ pub fn rays(scene: &Scene, peers: Option<&Casters>, task: &str, rays: &[Ray]) {
     let peers = peers.map_or(Vec::new(), |peers| peers.time(scene, rays, false));
     compare(task, "ns", batched(rays, |rays, hits| scene.tree.first_hits(rays, hits)), &peers);
     let sample: Vec<_> = rays.chunks(BATCH).step_by(rays.len() / 200_000).flatten().collect();
-    let single = nanoseconds(sample.len(), || sample.iter().for_each(|ray| _ = black_box(scene.tree.first_hit(ray))));
+    let single =
+        nanoseconds(sample.len(), || sample.iter().for_each(|ray| _ = black_box(scene.tree.first_hit(ray))));
     compare("  one at a time", "ns", single, &[]);
 }
 
 pub fn sight(scene: &Scene, peers: Option<&Casters>, lines: &[[DVec3; 2]]) {
     let rays: Vec<_> = lines.iter().map(|&[from, to]| Ray::between(from, to)).collect();
     let peers = peers.map_or(Vec::new(), |peers| peers.time(scene, &rays, true));
-    compare("sight lines", "ns", batched(lines, |lines, visible| scene.tree.are_visible(lines, visible)), &peers);
+    compare(
+        "sight lines",
+        "ns",
+        batched(lines, |lines, visible| scene.tree.are_visible(lines, visible)),
+        &peers,
+    );
 }
 
 pub fn heights(scene: &Scene, peers: Option<&Casters>, plumb_lines: &[Ray]) {
     let places: Vec<_> = plumb_lines.iter().map(|ray| scene.tree.up().ground(ray.origin)).collect();
     let peers = peers.map_or(Vec::new(), |peers| peers.time(scene, plumb_lines, false));
-    compare("heights", "ns", batched(&places, |places, heights| scene.tree.heights_at(places, heights)), &peers);
+    compare(
+        "heights",
+        "ns",
+        batched(&places, |places, heights| scene.tree.heights_at(places, heights)),
+        &peers,
+    );
 }
 
 pub fn nearest(scene: &Scene, casters: Option<&Casters>, points: &[DVec3]) {
@@ -133,13 +156,18 @@ pub fn nearest(scene: &Scene, casters: Option<&Casters>, points: &[DVec3]) {
     if let Some(casters) = casters {
         let mut time = |peer, nearest: &dyn Fn(quadrel::glam::Vec3) -> f32| {
             let mut distances = Vec::new();
-            let all = || distances = points.iter().map(|point| nearest((point - scene.mesh.origin()).as_vec3())).collect();
+            let all = || {
+                distances =
+                    points.iter().map(|point| nearest((point - scene.mesh.origin()).as_vec3())).collect()
+            };
             peers.push((peer, nanoseconds(points.len(), all)));
-            let ours = points.iter().map(|&point| scene.tree.nearest(point).map_or(f64::NAN, |hit| hit.distance));
+            let ours =
+                points.iter().map(|&point| scene.tree.nearest(point).map_or(f64::NAN, |hit| hit.distance));
             check(peer, ours.zip(distances).map(|(ours, theirs)| close(ours, theirs)));
         };
         let vertices = scene.mesh.positions().iter().map(|&position| position.into()).collect();
-        let parry = parry3d::shape::TriMesh::new(vertices, scene.mesh.triangles().to_vec()).expect("a valid mesh");
+        let parry =
+            parry3d::shape::TriMesh::new(vertices, scene.mesh.triangles().to_vec()).expect("a valid mesh");
         time("parry", &|point| parry.distance_to_local_point(point.to_array().into(), true));
         #[cfg(feature = "embree")]
         time("Embree", &|point| casters.embree.nearest(&scene.mesh, point));
@@ -158,7 +186,8 @@ pub fn rectangles(scene: &Scene, with_peers: bool, places: &[DVec2]) {
         };
         rects.iter().map(count_one).sum::<usize>()
     };
-    let squares = |half: f64| places.iter().map(|&place| Rect::new(place - half, place + half)).collect::<Vec<_>>();
+    let squares =
+        |half: f64| places.iter().map(|&place| Rect::new(place - half, place + half)).collect::<Vec<_>>();
     let mut half = scene.tree.bounds().size().max_element() / 1e4;
     while count(&squares(half)[..2000]) < 50 * 2000 {
         half *= 1.03;
@@ -177,7 +206,10 @@ pub fn rectangles(scene: &Scene, with_peers: bool, places: &[DVec2]) {
                 search(&Rect { min: rect.min - origin, max: rect.max - origin }, &mut ids);
                 ids.len()
             };
-            peers.push((peer, nanoseconds(rects.len(), || found = rects.iter().map(&mut search_one).sum::<usize>())));
+            peers.push((
+                peer,
+                nanoseconds(rects.len(), || found = rects.iter().map(&mut search_one).sum::<usize>()),
+            ));
             assert!(found.abs_diff(total) * 1000 <= total, "{peer} finds {found} triangles, not {total}");
         };
         let items = bounds().map(|([min, max], id)| GeomWithData::new(Rectangle::from_corners(min, max), id));
@@ -186,7 +218,8 @@ pub fn rectangles(scene: &Scene, with_peers: bool, places: &[DVec2]) {
             let [min, max] = corners(*rect);
             let envelope = rstar::AABB::from_corners(min, max);
             let _ = rstar.locate_in_envelope_intersecting_int(envelope, |item| {
-                let inside = rstar::Envelope::contains_envelope(&envelope, &rstar::RTreeObject::envelope(item));
+                let inside =
+                    rstar::Envelope::contains_envelope(&envelope, &rstar::RTreeObject::envelope(item));
                 if inside || triangle(item.data).touches_rect(rect, up) {
                     ids.push(item.data);
                 }

@@ -27,10 +27,13 @@ impl Scene {
         let side = (triangles as f64 / tile.triangles().len() as f64).sqrt().round().max(1.0) as u32;
         let (mut positions, mut triangles) = (Vec::new(), Vec::new());
         for copy in 0..side * side {
-            let place = DVec2::new((copy % side).into(), (copy / side).into()) * tile.bounds().ground(up).size();
+            let place =
+                DVec2::new((copy % side).into(), (copy / side).into()) * tile.bounds().ground(up).size();
             let shift = up.lift(place, 0.0).as_vec3();
-            positions.extend(tile.positions().iter().map(|&position| (Vec3::from(position) + shift).to_array()));
-            triangles.extend(tile.triangles().iter().map(|corners| corners.map(|index| index + copy * vertices)));
+            positions
+                .extend(tile.positions().iter().map(|&position| (Vec3::from(position) + shift).to_array()));
+            triangles
+                .extend(tile.triangles().iter().map(|corners| corners.map(|index| index + copy * vertices)));
         }
         Self::new(Mesh::new(positions, triangles)?, up)
     }

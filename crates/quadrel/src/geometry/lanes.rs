@@ -153,7 +153,8 @@ impl Slabs {
     pub fn enter<S: Simd>(&self, simd: S, boxes: &Boxes, limit: f32) -> (f32x16<S>, mask32x16<S>) {
         let (mut enter, mut leave) = (f32x16::splat(simd, 0.0), f32x16::splat(simd, limit));
         for axis in 0..3 {
-            let (near, far) = (boxes.row(simd, self.rows[0][axis] as usize), boxes.row(simd, self.rows[1][axis] as usize));
+            let (near, far) =
+                (boxes.row(simd, self.rows[0][axis] as usize), boxes.row(simd, self.rows[1][axis] as usize));
             enter = enter.max(near.mul_add(self.inverse[0][axis], self.offset[0][axis]));
             leave = leave.min(far.mul_add(self.inverse[1][axis], self.offset[1][axis]));
         }

@@ -7,6 +7,8 @@ mod axis;
 pub(crate) mod lanes;
 mod ray;
 mod rect;
+#[cfg(test)]
+mod tests;
 mod triangle;
 mod view;
 
@@ -14,6 +16,6 @@ pub use aabb::{Aabb, Sphere};
 pub use axis::Axis;
 pub use ray::{Ground, Hit, Ray};
 pub use rect::Rect;
-pub(crate) use triangle::{Shear, weights_at_zero};
 pub use triangle::Triangle;
+pub(crate) use triangle::{Shear, weights_at_zero};
 pub use view::{ClipDepth, Cone, Frustum, Overlap, View};

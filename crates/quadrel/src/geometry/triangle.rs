@@ -163,22 +163,63 @@ impl Shear {
     /// The barycentrics and the depth at which the ray's line meets a triangle, whose corners are
     /// given from the ray's origin and [turned](Self::turn).
     #[inline(always)]
-    pub fn meet(&self, [a, b, c]: [DVec3; 3]) -> Option<(DVec3, f64)> {
+    pub fn meet(&self, corners: [DVec3; 3]) -> Option<(DVec3, f64)> {
+        self.meet_by(corners, weights_at_zero)
+    }
+
+    /// As [`meet`](Self::meet), but without a branch: it gives up on a triangle seen edge on.
+    #[inline(always)]
+    pub fn meet_face(&self, corners: [DVec3; 3]) -> Option<(DVec3, f64)> {
+        self.meet_by(corners, |flat| {
+            let (areas, are_sound) = areas(flat);
+            shares(areas).filter(|_| are_sound)
+        })
+    }
+
+    #[inline(always)]
+    fn meet_by(
+        &self,
+        [a, b, c]: [DVec3; 3],
+        weights: impl Fn([DVec2; 3]) -> Option<DVec3>,
+    ) -> Option<(DVec3, f64)> {
         let flatten = |corner: DVec3| corner.truncate() - self.slopes * corner.z;
-        let barycentrics = weights_at_zero([flatten(a), flatten(b), flatten(c)])?;
+        let barycentrics = weights([flatten(a), flatten(b), flatten(c)])?;
         Some((barycentrics, barycentrics.dot(DVec3::new(a.z, b.z, c.z))))
     }
 }
 
 /// The barycentrics of the origin in a flat triangle; `None` outside it, or if it has no area.
 ///
-/// Two triangles compute exactly opposite values for an edge that they share, so no point falls
-/// between them.
+/// Rounding can turn an edge's area to zero but never flip its sign, so no point falls between two
+/// triangles that share the edge.
 #[inline(always)]
-pub(crate) fn weights_at_zero([a, b, c]: [DVec2; 3]) -> Option<DVec3> {
-    let weights = DVec3::new(b.perp_dot(c), c.perp_dot(a), a.perp_dot(b));
-    let total = weights.element_sum();
+pub(crate) fn weights_at_zero(flat: [DVec2; 3]) -> Option<DVec3> {
+    let (areas, are_sound) = areas(flat);
+    shares(if are_sound { areas } else { precise_areas(flat) })
+}
+
+/// Twice the area between the origin and each edge, and whether their sum is well above rounding.
+#[inline(always)]
+fn areas([a, b, c]: [DVec2; 3]) -> (DVec3, bool) {
+    let (plus, minus) =
+        (DVec3::new(b.x * c.y, c.x * a.y, a.x * b.y), DVec3::new(b.y * c.x, c.y * a.x, a.y * b.x));
+    let areas = plus - minus;
+    (areas, areas.element_sum().abs() > 1e-6 * plus.abs().element_sum())
+}
+
+/// The same areas without cancellation, by Kahan's difference of products.
+#[cold]
+fn precise_areas([a, b, c]: [DVec2; 3]) -> DVec3 {
+    let area = |p: DVec2, q: DVec2| {
+        let minus = p.y * q.x;
+        p.x.mul_add(q.y, -minus) - p.y.mul_add(q.x, -minus)
+    };
+    DVec3::new(area(b, c), area(c, a), area(a, b))
+}
+
+#[inline(always)]
+fn shares(areas: DVec3) -> Option<DVec3> {
     // All of one sign and not all zero, without a branch on which sign it is.
-    let inside = (weights.min_element() >= 0.0) != (weights.max_element() <= 0.0);
-    inside.then(|| weights / total)
+    let inside = (areas.min_element() >= 0.0) != (areas.max_element() <= 0.0);
+    inside.then(|| areas / areas.element_sum())
 }

@@ -41,11 +41,13 @@ impl Line {
     pub fn candidates<S: Simd>(&self, simd: S, cluster: Cluster, axes: [usize; 3], has_slope: bool) -> u32 {
         let (mut bearings, mut too_near) = ([i32x8::splat(simd, 0); VERTEX_GROUPS], 0);
         for (group, bearing) in bearings.iter_mut().enumerate() {
-            let (mut shift_x, mut shift_y) = (f32x8::splat(simd, self.residue[0]), f32x8::splat(simd, self.residue[1]));
+            let (mut shift_x, mut shift_y) =
+                (f32x8::splat(simd, self.residue[0]), f32x8::splat(simd, self.residue[1]));
             let mut safe_gap = f32x8::splat(simd, self.least_gap);
             if has_slope {
                 let depth = cluster.group(simd, axes[2], group) - self.origin[2];
-                (shift_x, shift_y) = (depth.mul_add(self.slopes[0], shift_x), depth.mul_add(self.slopes[1], shift_y));
+                (shift_x, shift_y) =
+                    (depth.mul_add(self.slopes[0], shift_x), depth.mul_add(self.slopes[1], shift_y));
                 safe_gap = depth.abs().mul_add(SAFE_GAP, safe_gap);
             }
             let x = cluster.group(simd, axes[0], group) - self.origin[0] - shift_x;
@@ -62,7 +64,8 @@ impl Line {
             return cluster.triangle_lanes();
         }
         let [a, b, c] = cluster.spread(simd, bearings);
-        let turn = steps_between(a, b).saturating_add(steps_between(b, c)).saturating_add(steps_between(c, a));
+        let turn =
+            steps_between(a, b).saturating_add(steps_between(b, c)).saturating_add(steps_between(c, a));
         turn.simd_ge(SURROUNDS).to_bitmask() as u32 & cluster.triangle_lanes()
     }
 }

@@ -60,10 +60,19 @@ impl MeshTree {
 
     fn ground(&self, found: &Found) -> Ground {
         let (hit, up) = (self.hit(found, 0.0), self.up.index());
-        Ground { height: hit.point[up], normal: hit.normal * hit.normal[up].signum(), triangle: Some(hit.triangle) }
+        Ground {
+            height: hit.point[up],
+            normal: hit.normal * hit.normal[up].signum(),
+            triangle: Some(hit.triangle),
+        }
     }
 
-    fn answer_places<A: Send>(&self, places: &[DVec2], answers: &mut [Option<A>], answer: impl Fn(&Top) -> A + Sync) {
+    fn answer_places<A: Send>(
+        &self,
+        places: &[DVec2],
+        answers: &mut [Option<A>],
+        answer: impl Fn(&Top) -> A + Sync,
+    ) {
         in_chunks(places, answers, |places, answers| {
             let (mut lists, mut tops) = ([List::EMPTY; 3], [None; BLOCK]);
             for (places, answers) in places.chunks(BLOCK).zip(answers.chunks_mut(BLOCK)) {
@@ -75,15 +84,26 @@ impl MeshTree {
 
     fn find_tops(&self, places: &[DVec2], lists: &mut [List; 3], tops: &mut [Option<Top>; BLOCK]) {
         if dispatch!(self.level, simd => self.list_tops(simd, places, lists, tops)).is_none() {
-            self.cast_many(places.len(), Stop::AtNearest, &|at| self.plumb_line(places[at]), &mut |at, probe| {
-                tops[at] = probe.found.map(|found| (found, self.local_height(&found)));
-            });
+            self.cast_many(
+                places.len(),
+                Stop::AtNearest,
+                &|at| self.plumb_line(places[at]),
+                &mut |at, probe| {
+                    tops[at] = probe.found.map(|found| (found, self.local_height(&found)));
+                },
+            );
         }
     }
 
     /// `None` if the lists overflow.
     #[inline(always)]
-    fn list_tops<S: Simd>(&self, simd: S, places: &[DVec2], lists: &mut [List; 3], tops: &mut [Option<Top>; BLOCK]) -> Option<()> {
+    fn list_tops<S: Simd>(
+        &self,
+        simd: S,
+        places: &[DVec2],
+        lists: &mut [List; 3],
+        tops: &mut [Option<Top>; BLOCK],
+    ) -> Option<()> {
         let [nodes, children, clusters] = lists;
         let axes = Shear::new(self.up.unit()).axes;
         let (mut exact, mut lines) = ([DVec2::ZERO; BLOCK], [Line::default(); BLOCK]);
@@ -100,21 +120,29 @@ impl MeshTree {
         while nodes.length > 0 {
             children.length = 0;
             for at in 0..nodes.length.min(CAPACITY) {
-                let ahead = self.nodes.as_ptr().wrapping_add(nodes.links[at + AHEAD].position()).cast::<[f32; LANES]>();
+                let ahead = self
+                    .nodes
+                    .as_ptr()
+                    .wrapping_add(nodes.links[at + AHEAD].position())
+                    .cast::<[f32; LANES]>();
                 for row in [x, y, x + 3, y + 3, 6] {
                     prefetch(ahead.wrapping_add(row), 1);
                 }
                 let (place, node) = (nodes.places[at], self.node(nodes.links[at]));
                 // Rounding keeps a place that is inside a box inside it.
                 let ([east, north, _], boxes) = (lines[place as usize % BLOCK].origin, &node.boxes);
-                let over = boxes.row(simd, x).simd_le(east) & boxes.row(simd, x + 3).simd_ge(east)
-                    & boxes.row(simd, y).simd_le(north) & boxes.row(simd, y + 3).simd_ge(north);
+                let over = boxes.row(simd, x).simd_le(east)
+                    & boxes.row(simd, x + 3).simd_ge(east)
+                    & boxes.row(simd, y).simd_le(north)
+                    & boxes.row(simd, y + 3).simd_ge(north);
                 let end = children.length;
                 if end > CAPACITY - LANES {
                     return None;
                 }
                 let links = u32x16::load_array_ref(simd, bytemuck::cast_ref(&node.links));
-                links.compress(over).store_slice(bytemuck::cast_slice_mut(&mut children.links[end..end + LANES]));
+                links
+                    .compress(over)
+                    .store_slice(bytemuck::cast_slice_mut(&mut children.links[end..end + LANES]));
                 children.places[end..end + LANES].fill(place);
                 children.length += over.to_bitmask().count_ones() as usize;
             }
@@ -124,7 +152,8 @@ impl MeshTree {
             let (mut node_count, mut cluster_count) = (0, clusters.length);
             for (&place, &link) in children.places.iter().zip(&children.links).take(children.length) {
                 (nodes.places[node_count % CAPACITY], nodes.links[node_count % CAPACITY]) = (place, link);
-                (clusters.places[cluster_count % CAPACITY], clusters.links[cluster_count % CAPACITY]) = (place, link);
+                (clusters.places[cluster_count % CAPACITY], clusters.links[cluster_count % CAPACITY]) =
+                    (place, link);
                 node_count += usize::from(!link.is_cluster());
                 cluster_count += usize::from(link.is_cluster());
             }
@@ -137,10 +166,16 @@ impl MeshTree {
             let line = &lines[clusters.places[at] as usize % BLOCK];
             candidates[at] = line.candidates(simd, self.cluster(clusters.links[at]), axes, false);
         }
-        for ((&place, &link), &candidates) in clusters.places.iter().zip(&clusters.links).zip(&*candidates).take(clusters.length) {
+        for ((&place, &link), &candidates) in
+            clusters.places.iter().zip(&clusters.links).zip(&*candidates).take(clusters.length)
+        {
             let (place, cluster) = (place as usize % BLOCK, self.cluster(link));
             for lane in set_bits(candidates) {
-                let (a, b, c) = (cluster.corner(lane, 0, axes), cluster.corner(lane, 1, axes), cluster.corner(lane, 2, axes));
+                let (a, b, c) = (
+                    cluster.corner(lane, 0, axes),
+                    cluster.corner(lane, 1, axes),
+                    cluster.corner(lane, 2, axes),
+                );
                 let flat = |corner: DVec3| corner.truncate() - exact[place];
                 let Some(barycentrics) = weights_at_zero([flat(a), flat(b), flat(c)]) else { continue };
                 let height = crate::Triangle([a, b, c]).at(barycentrics).z;
@@ -164,5 +199,6 @@ struct List {
 }
 
 impl List {
-    const EMPTY: Self = Self { places: [0; CAPACITY], links: [Link::to_node(0); CAPACITY + AHEAD], length: 0 };
+    const EMPTY: Self =
+        Self { places: [0; CAPACITY], links: [Link::to_node(0); CAPACITY + AHEAD], length: 0 };
 }

@@ -62,7 +62,8 @@ impl PointProbe {
         if self.best.is_none() {
             return cluster.triangle_lanes();
         }
-        let (mut offsets, mut squares) = ([Lanes([f32x8::splat(simd, 0.0); 3]); VERTEX_GROUPS], [0.0; MAX_VERTICES]);
+        let (mut offsets, mut squares) =
+            ([Lanes([f32x8::splat(simd, 0.0); 3]); VERTEX_GROUPS], [0.0; MAX_VERTICES]);
         for (group, offset) in offsets.iter_mut().enumerate() {
             for axis in 0..3 {
                 offset.0[axis] = cluster.group(simd, axis, group) - rounded[axis] - lost[axis];

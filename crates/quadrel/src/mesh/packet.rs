@@ -43,20 +43,33 @@ impl MeshTree {
     /// Traces the first of the `untried` rays with those that can go with it. Returns a bit for each
     /// of them, and for each that was answered.
     #[inline(always)]
-    fn cast_packet<S: Simd>(&self, simd: S, walk: &mut Walk, rays: &[Ray; LANES], untried: u32, hits: &mut [Option<Hit>; LANES]) -> (u32, u32) {
+    fn cast_packet<S: Simd>(
+        &self,
+        simd: S,
+        walk: &mut Walk,
+        rays: &[Ray; LANES],
+        untried: u32,
+        hits: &mut [Option<Hit>; LANES],
+    ) -> (u32, u32) {
         let mut exact = [[0.0; LANES]; 4];
         for (lane, ray) in rays.iter().enumerate() {
             [exact[0][lane], exact[1][lane], exact[2][lane]] = ray.direction.to_array();
             exact[3][lane] = ray.max_distance;
         }
-        let (origin, axes) = (rays[0].origin - self.origin, Shear::new(rays[untried.trailing_zeros() as usize % LANES].direction).axes);
-        let Some(packet) = Packet::new(simd, self, origin, axes, &exact, untried) else { return (untried, 0) };
+        let (origin, axes) = (
+            rays[0].origin - self.origin,
+            Shear::new(rays[untried.trailing_zeros() as usize % LANES].direction).axes,
+        );
+        let Some(packet) = Packet::new(simd, self, origin, axes, &exact, untried) else {
+            return (untried, 0);
+        };
         let mut guesses = Guesses::new(simd, packet.reach);
         let (mut limit, root) = (guesses.limits().reduce_max(), self.root_link());
         walk.enter(simd, root, packet.slabs.enter(simd, &self.node(root).boxes, limit));
         while let Some((node, lane)) = walk.next(simd, limit) {
             let node = self.node(node);
-            let (link, active) = (node.links[lane], packet.entering(simd, &node.boxes, lane, guesses.limits()));
+            let (link, active) =
+                (node.links[lane], packet.entering(simd, &node.boxes, lane, guesses.limits()));
             if !active.any_true() {
                 continue;
             }
@@ -70,7 +83,8 @@ impl MeshTree {
                 walk.enter(simd, link, packet.slabs.enter(simd, &self.node(link).boxes, limit));
             }
         }
-        let (members, missed) = (packet.members, guesses.places.simd_eq(NONE).to_bitmask() as u32 & packet.members);
+        let (members, missed) =
+            (packet.members, guesses.places.simd_eq(NONE).to_bitmask() as u32 & packet.members);
         if missed == members {
             set_bits(members).for_each(|lane| hits[lane % LANES] = None);
             return (members, members);
@@ -80,22 +94,41 @@ impl MeshTree {
 
     /// Runs the exact test on each guess, and returns a bit for each that holds.
     #[inline(always)]
-    fn confirm<S: Simd>(&self, origin: DVec3, axes: [usize; 3], rays: &[[f64; LANES]; 4], guesses: &Guesses<S>, members: u32, hits: &mut [Option<Hit>; LANES]) -> u32 {
+    fn confirm<S: Simd>(
+        &self,
+        origin: DVec3,
+        axes: [usize; 3],
+        rays: &[[f64; LANES]; 4],
+        guesses: &Guesses<S>,
+        members: u32,
+        hits: &mut [Option<Hit>; LANES],
+    ) -> u32 {
         let others = guesses.others.min(guesses.limits()).to_array();
-        let corners: &[[[f32; LANES]; 3]; 3] = &guesses.corners.map(|corner| corner.map(|row| row.to_array()));
+        let corners: &[[[f32; LANES]; 3]; 3] =
+            &guesses.corners.map(|corner| corner.map(|row| row.to_array()));
         let [x, y, z] = axes.map(|axis| axis % 3);
-        let (turned, origin) = (corners.each_ref().map(|c| [&c[x], &c[y], &c[z]]), DVec3::new(origin[x], origin[y], origin[z]));
+        let (turned, origin) =
+            (corners.each_ref().map(|c| [&c[x], &c[y], &c[z]]), DVec3::new(origin[x], origin[y], origin[z]));
         // Rows of results and no branches, so that the compiler vectorises this loop.
         let (mut rows, mut holds) = ([[0.0; LANES]; 10], [0_u32; LANES]);
         for lane in 0..LANES {
-            let point = |[x, y, z]: [&[f32; LANES]; 3]| DVec3::new(x[lane].into(), y[lane].into(), z[lane].into());
+            let point =
+                |[x, y, z]: [&[f32; LANES]; 3]| DVec3::new(x[lane].into(), y[lane].into(), z[lane].into());
             let distance_per_depth = rays[z][lane].recip();
             let slopes = DVec2::new(rays[x][lane], rays[y][lane]) * distance_per_depth;
             let offsets = [point(turned[0]) - origin, point(turned[1]) - origin, point(turned[2]) - origin];
-            let (barycentrics, depth) = Shear { axes, slopes, distance_per_depth }.meet(offsets).unwrap_or((DVec3::ZERO, f64::NAN));
+            let (barycentrics, depth) = Shear { axes, slopes, distance_per_depth }
+                .meet_face(offsets)
+                .unwrap_or((DVec3::ZERO, f64::NAN));
             let distance = depth * distance_per_depth;
-            holds[lane] = u32::from((distance > 0.0) & (distance <= rays[3][lane]) & (distance < others[lane].into())) << lane;
-            let triangle = Triangle([point(corners[0].each_ref()), point(corners[1].each_ref()), point(corners[2].each_ref())]);
+            holds[lane] =
+                u32::from((distance > 0.0) & (distance <= rays[3][lane]) & (distance < others[lane].into()))
+                    << lane;
+            let triangle = Triangle([
+                point(corners[0].each_ref()),
+                point(corners[1].each_ref()),
+                point(corners[2].each_ref()),
+            ]);
             let Hit { point, normal, .. } = triangle.hit_at(barycentrics, distance, 0);
             [rows[0][lane], rows[1][lane], rows[2][lane]] = (point + self.origin).to_array();
             [rows[3][lane], rows[4][lane], rows[5][lane]] = normal.to_array();
@@ -139,7 +172,14 @@ impl<S: Simd> Packet<S> {
     /// Takes the `untried` rays that are ordinary and point nearly as the first does, into the same
     /// octant. `None` if the first is not ordinary or has too little company.
     #[inline(always)]
-    fn new(simd: S, tree: &MeshTree, origin: DVec3, axes: [usize; 3], rays: &[[f64; LANES]; 4], untried: u32) -> Option<Self> {
+    fn new(
+        simd: S,
+        tree: &MeshTree,
+        origin: DVec3,
+        axes: [usize; 3],
+        rays: &[[f64; LANES]; 4],
+        untried: u32,
+    ) -> Option<Self> {
         let (mut rows, first) = ([f32x16::splat(simd, 0.0); 4], untried.trailing_zeros() as usize % LANES);
         for (row, exact) in rows.iter_mut().zip(rays) {
             *row = f32x16::from_fn(simd, |lane| exact[lane] as f32);
@@ -203,7 +243,9 @@ impl<S: Simd> Packet<S> {
     fn entering(&self, simd: S, boxes: &Boxes, lane: usize, limits: f32x16<S>) -> mask32x16<S> {
         let (mut enter, mut leave) = (f32x16::splat(simd, 0.0), limits);
         for axis in 0..3 {
-            let gap = |side: usize| boxes.rows[self.slabs.rows[side][axis] as usize][lane] - self.padded[side][axis];
+            let gap = |side: usize| {
+                boxes.rows[self.slabs.rows[side][axis] as usize][lane] - self.padded[side][axis]
+            };
             enter = enter.max(self.inverses[axis] * gap(0));
             leave = leave.min(self.inverses[axis] * gap(1));
         }

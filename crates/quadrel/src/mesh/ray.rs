@@ -47,7 +47,9 @@ impl MeshTree {
     /// [`any_hit`](Self::any_hit) for many rays.
     pub fn any_hits(&self, rays: &[Ray], hits: &mut [bool]) {
         in_chunks(rays, hits, |rays, hits| {
-            self.cast_many(rays.len(), Stop::AtAny, &|at| rays[at], &mut |at, probe| hits[at] = probe.found.is_some());
+            self.cast_many(rays.len(), Stop::AtAny, &|at| rays[at], &mut |at, probe| {
+                hits[at] = probe.found.is_some()
+            });
         });
     }
 
@@ -60,7 +62,9 @@ impl MeshTree {
     pub fn are_visible(&self, lines: &[[DVec3; 2]], visible: &mut [bool]) {
         in_chunks(lines, visible, |lines, visible| {
             let ray = |at: usize| self.sight_line(lines[at][0], lines[at][1]);
-            self.cast_many(lines.len(), Stop::AtAny, &ray, &mut |at, probe| visible[at] = probe.found.is_none());
+            self.cast_many(lines.len(), Stop::AtAny, &ray, &mut |at, probe| {
+                visible[at] = probe.found.is_none()
+            });
         });
     }
 

@@ -72,7 +72,14 @@ impl Walk {
 
     /// Does one probe's work at a node or at a cluster, and returns where it goes next.
     #[inline(always)]
-    pub fn step<S: Simd>(&mut self, simd: S, tree: &MeshTree, probe: &mut impl Probe, link: Link, is_cluster: bool) -> Option<Link> {
+    pub fn step<S: Simd>(
+        &mut self,
+        simd: S,
+        tree: &MeshTree,
+        probe: &mut impl Probe,
+        link: Link,
+        is_cluster: bool,
+    ) -> Option<Link> {
         if is_cluster {
             probe.search(simd, tree.cluster(link), link);
         } else {

@@ -43,13 +43,8 @@ pub(super) fn cut(mesh: &Mesh, quads: &[StoredQuad], order: &mut [u32]) -> (Clus
         let first = quads[0].run.start;
         // The first share's buffer grows into the whole.
         let clusters = Clusters::with_capacity(if first == 0 { total } else { order.len() });
-        let mut cutter = Cutter {
-            mesh,
-            clusters,
-            pieces: Vec::new(),
-            items: Vec::new(),
-            local_vertex: [0; 256],
-        };
+        let mut cutter =
+            Cutter { mesh, clusters, pieces: Vec::new(), items: Vec::new(), local_vertex: [0; 256] };
         let mut picks = Vec::new();
         for quad in quads.iter().filter(|quad| quad.own_end > quad.run.start) {
             let (start, length) =

@@ -79,6 +79,34 @@ fn rays_from_one_origin_equal_brute_force() {
     });
 }
 
+/// Whole numbers put rays exactly on edges, in faces and in the sides of boxes.
+#[test]
+fn rays_on_a_lattice_equal_brute_force() {
+    let rng = &mut Rng::with_seed(16);
+    for level in crate::simd::levels() {
+        let mut point = |size: f64| (signed(rng) * size).round();
+        let triangle = |_| {
+            let corner = point(8.0);
+            [corner, corner + point(1.4), corner + point(2.0)]
+        };
+        let mesh = soup((0..900).map(triangle).collect::<Vec<_>>());
+        let tree = build(&mesh, Axis::Z, Split::Tuned).with_simd(level);
+        for _ in 0..60 {
+            let (origin, ahead) = (point(9.0), point(1.4) * 16.0);
+            let rays: Vec<_> =
+                (0..32).map(|_| Ray { origin, direction: ahead + point(1.4), max_distance: 0.5 }).collect();
+            let mut hits = vec![None; rays.len()];
+            tree.first_hits(&rays, &mut hits);
+            for (ray, hit) in rays.iter().zip(hits).filter(|(ray, _)| ray.is_valid()) {
+                assert_eq!(hit.map(|hit| hit.distance), tree.first_hit(ray).map(|hit| hit.distance));
+                let wanted = brute_force_hit(&mesh, ray);
+                assert!(hit.is_some() == wanted.is_some(), "{ray:?}: {hit:?}, not {wanted:?}");
+                assert!(hit.zip(wanted).is_none_or(|(a, b)| (a.distance - b.distance).abs() < 1e-12));
+            }
+        }
+    }
+}
+
 #[test]
 fn no_ray_slips_through_an_edge_or_a_vertex() {
     let (rng, levels) = (&mut Rng::with_seed(3), crate::simd::levels());
