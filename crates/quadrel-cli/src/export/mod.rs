@@ -10,12 +10,12 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use quadrel::Rect;
 use quadrel::glam::DVec2;
-use quadrel_io::export::{MeshExport, MeshFormat, write_mesh};
+use quadrel_io::export::MeshFormat;
 use serde_json::json;
 
+use crate::Usage;
 use crate::camera::{CameraArgs, numbers};
 use crate::input::{Input, Scene};
-use crate::{Usage, note};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -71,10 +71,9 @@ pub fn run(args: Args, memory: u64) -> Result<()> {
 }
 
 impl Args {
-    /// Writes the output, which must be none of `inputs`, and says what it holds.
-    fn write(&self, mesh: &MeshExport, inputs: &[PathBuf], max_error: f64) -> Result<()> {
-        write_mesh(&self.output, mesh, inputs)?.iter().for_each(note);
-        let (triangles, vertices, mut out) = (mesh.triangles.len(), mesh.positions.len(), std::io::stdout());
+    /// Says what the output holds.
+    fn report(&self, triangles: usize, vertices: usize, max_error: f64) -> Result<()> {
+        let mut out = std::io::stdout();
         if self.json {
             writeln!(
                 out,

@@ -4,10 +4,11 @@ use anyhow::{Result, ensure};
 use quadrel::glam::{DVec3, Vec3};
 use quadrel::mesh::{DrawList, Paint};
 use quadrel::picture::{Look, Survey};
-use quadrel_io::export::MeshExport;
+use quadrel_io::export::{MeshExport, write_mesh};
 
 use super::Args;
 use crate::input::MeshScene;
+use crate::note;
 
 pub fn export(args: &Args, mut scene: MeshScene) -> Result<()> {
     if scene.positions.is_empty() {
@@ -15,11 +16,9 @@ pub fn export(args: &Args, mut scene: MeshScene) -> Result<()> {
         scene.positions = scene.mesh.positions().iter().map(place).collect();
     }
     let write = |positions: &[[f64; 3]], triangles: &[[u32; 3]], paint: &Paint| {
-        args.write(
-            &MeshExport { paint: Some(paint), ..MeshExport::new(positions, triangles, scene.up) },
-            &scene.files,
-            0.0,
-        )
+        let mesh = MeshExport { paint: Some(paint), ..MeshExport::new(positions, triangles, scene.up) };
+        write_mesh(&args.output, &mesh, &scene.files)?.iter().for_each(note);
+        args.report(triangles.len(), positions.len(), 0.0)
     };
     let Some(ids) = chosen(args, &scene)? else {
         return write(&scene.positions, scene.mesh.triangles(), &scene.paint);

@@ -3,15 +3,13 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use quadrel::glam::{DVec2, DVec3};
-use quadrel::memory::with_huge_pages;
+use quadrel::glam::DVec2;
 use quadrel::terrain::Window;
 use quadrel::terrain::detail::{
     GridMesh, Mesher, MesherOptions, Outlines, SelectOptions, Selection, StreamOptions, Streamer,
 };
-use quadrel::{Axis, Frame, Rect, Terrain};
-use quadrel_io::export::MeshExport;
-use rayon::prelude::*;
+use quadrel::{Frame, Rect, Terrain};
+use quadrel_io::export::write_terrain;
 
 use super::Args;
 use super::texture::drape;
@@ -37,17 +35,10 @@ pub fn export(args: &Args, terrain: Terrain, memory: u64) -> Result<()> {
         watertight(args, terrain, memory - 2 * for_imagery)?
     };
     let paint = imagery.map(|imagery| drape(&*imagery, &frame, &mesh, for_imagery)).transpose()?;
-    let GridMesh { vertices, triangles, error } = mesh;
-    let mut positions = with_huge_pages(Vec::with_capacity(vertices.len()));
-    let in_file = |vertex: [f32; 3]| frame.grid_to_file(DVec3::from(vertex.map(f64::from))).to_array();
-    positions.par_extend(vertices.into_par_iter().map(in_file));
-    let metres_per_unit = frame.scene_scale() * frame.scene_unit_m();
-    let mesh = MeshExport {
-        metres_per_unit,
-        paint: paint.as_ref(),
-        ..MeshExport::new(&positions, &triangles, Axis::Z)
-    };
-    args.write(&mesh, &[&args.input.paths, args.input.imagery.as_slice()].concat(), error)
+    let (triangles, vertices, error) = (mesh.triangles.len(), mesh.vertices.len(), mesh.error);
+    let inputs = [&args.input.paths, args.input.imagery.as_slice()].concat();
+    write_terrain(&args.output, mesh, &frame, paint.as_ref(), &inputs)?.iter().for_each(note);
+    args.report(triangles, vertices, error)
 }
 
 fn as_drawn(args: &Args, terrain: Terrain, options: StreamOptions) -> Result<GridMesh> {

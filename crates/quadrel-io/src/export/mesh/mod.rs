@@ -4,6 +4,7 @@ mod glb;
 mod obj;
 mod ply;
 mod stl;
+mod terrain;
 mod textures;
 
 use std::io::{self, Write};
@@ -19,6 +20,7 @@ use super::MeshFormat;
 use crate::error::InFile;
 use crate::{Error, Output, Result};
 pub use glb::Glb;
+pub use terrain::write_terrain;
 use textures::Textures;
 
 /// A mesh to write.
@@ -44,19 +46,14 @@ impl<'a> MeshExport<'a> {
         Self { positions, triangles, up, metres_per_unit: DVec3::ONE, normals: &[], paint: None }
     }
 
-    /// The vertices times `matrix`, as `f32` offsets from the point that is returned with them. That
-    /// point is a round number, and is zero along each axis on which the mesh is near zero.
+    /// The vertices times `matrix`, as `f32` offsets from the point that is returned with them.
     fn in_single_precision(&self, matrix: DMat3) -> (DVec3, Vec<[f32; 3]>) {
         // A stray vertex that no triangle uses must not cost the others their precision.
         let mut used = vec![false; self.positions.len()];
         self.triangles.as_flattened().iter().for_each(|&vertex| used[vertex as usize] = true);
         let bounds =
             Aabb::around(self.positions.iter().zip(used).filter(|it| it.1).map(|it| DVec3::from(*it.0)));
-        let bounds = Aabb::around(bounds.corners().map(|corner| matrix * corner));
-        let (size, centre) = (bounds.size().max_element(), bounds.centre());
-        let step = 10_f64.powf(size.log10().floor().max(0.0));
-        let is_far = centre.abs().cmpgt(DVec3::splat(FAR_IN_SIZES * size));
-        let origin = DVec3::select(is_far, (centre / step).round() * step, DVec3::ZERO);
+        let origin = origin_for(bounds.corners().map(|corner| matrix * corner));
         let offset = |&position: &[f64; 3]| (matrix * DVec3::from(position) - origin).as_vec3().to_array();
         (origin, self.positions.par_iter().with_min_len(RUN).map(offset).collect())
     }
@@ -64,6 +61,15 @@ impl<'a> MeshExport<'a> {
     fn is_exact_in_f32(&self) -> bool {
         self.positions.as_flattened().iter().all(|&coordinate| f64::from(coordinate as f32) == coordinate)
     }
+}
+
+/// A round number near a box, and zero along each axis on which the box is near zero.
+fn origin_for(corners: [DVec3; 8]) -> DVec3 {
+    let bounds = Aabb::around(corners);
+    let (size, centre) = (bounds.size().max_element(), bounds.centre());
+    let step = 10_f64.powf(size.log10().floor().max(0.0));
+    let is_far = centre.abs().cmpgt(DVec3::splat(FAR_IN_SIZES * size));
+    DVec3::select(is_far, (centre / step).round() * step, DVec3::ZERO)
 }
 
 /// A mesh farther from zero than this many times its size would lose over two bits in `f32`.
@@ -158,12 +164,16 @@ fn side_stem(path: &Path) -> String {
     if stem == name { stem } else { format!("{stem}.{:08x}", crc32fast::hash(name.as_bytes())) }
 }
 
-fn write_glb(mesh: &MeshExport, out: &mut dyn Write) -> io::Result<()> {
-    let to_y_up = match mesh.up {
+fn to_y_up(up: Axis) -> DMat3 {
+    match up {
         Axis::X => DMat3::from_cols(DVec3::Y, DVec3::NEG_X, DVec3::Z),
         Axis::Y => DMat3::IDENTITY,
         Axis::Z => DMat3::from_cols(DVec3::X, DVec3::NEG_Z, DVec3::Y),
-    };
+    }
+}
+
+fn write_glb(mesh: &MeshExport, out: &mut dyn Write) -> io::Result<()> {
+    let to_y_up = to_y_up(mesh.up);
     let (origin, positions) = mesh.in_single_precision(to_y_up * DMat3::from_diagonal(mesh.metres_per_unit));
     let turn = to_y_up.as_mat3();
     let normals: Vec<_> = mesh.normals.iter().map(|&normal| (turn * Vec3::from(normal)).to_array()).collect();
@@ -174,9 +184,10 @@ fn write_glb(mesh: &MeshExport, out: &mut dyn Write) -> io::Result<()> {
 
 /// Checks that the lists of a mesh fit together.
 fn check(vertices: usize, triangles: &[[u32; 3]], normals: &[[f32; 3]], paint: &Paint) -> io::Result<()> {
+    let greatest = |run: &[[u32; 3]]| run.as_flattened().iter().fold(0, |most, &index| index.max(most));
     let problem = if triangles.is_empty() {
         "the mesh has no triangles"
-    } else if triangles.as_flattened().iter().fold(0, |most, &index| index.max(most)) as usize >= vertices {
+    } else if triangles.par_chunks(RUN).any(|run| greatest(run) as usize >= vertices) {
         "a triangle uses a vertex that the mesh lacks"
     } else if ![0, vertices].contains(&normals.len()) {
         "normals must be given for every vertex or for none"
