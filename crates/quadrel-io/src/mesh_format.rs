@@ -1,6 +1,5 @@
 //! What the mesh readers and writers share.
 
-pub(crate) use quadrel::picture::{to_linear, to_srgb};
 use std::path::Path;
 
 pub(crate) use quadrel::picture::{to_linear, to_srgb};
