@@ -151,6 +151,11 @@ impl Mosaic {
         let to_ground = finest * DAffine2::from_translation(first);
         for layer in &mut layers {
             layer.from_mosaic = between(&to_ground, &layer.to_ground);
+            // A window of the mosaic would need a far larger one of this layer.
+            if !layer.from_mosaic.matrix2.to_cols_array().iter().all(|step| step.abs() <= 16.0) {
+                let problem = "its cells are too unlike the finest file's in shape";
+                return Err(Error::file(&paths[layer.members[0].file], problem));
+            }
         }
 
         let mut seen = HashSet::new();

@@ -140,6 +140,8 @@ fn masks_and_alpha_make_holes() {
     let mask = Tiff { sample: Sample::U8, ..Tiff::new([9, 7]).with(254, Value::Longs(vec![4])) };
     let masked = Tiff::file(&[(&Tiff::new([9, 7]), &|x, y, _| hills(x, y)), (&mask, &shown)]);
     assert_heights(&opened(&folder.write("a.tif", masked)), [9, 7], height);
+    folder.write("b.tif.msk", mask.bytes(shown));
+    assert_heights(&opened(&folder.write("b.tif", hilly(&Tiff::new([9, 7])))), [9, 7], height);
     let tiff = Tiff { bands: 2, ..Tiff::new([9, 7]).with(338, Value::Shorts(vec![2])) };
     let bytes = tiff.bytes(|x, y, band| if band == 0 { hills(x, y) } else { shown(x, y, 0) });
     assert_heights(&opened(&folder.write("a.tif", bytes)), [9, 7], height);
