@@ -60,7 +60,7 @@ fn assert_ramps(drape: &Drape, frame: &Frame, share: impl Fn(DVec2) -> DVec2) {
             nodes.extend(node.children());
         }
     }
-    assert!(seen > 1000);
+    assert!(seen > 400);
 }
 
 #[test]

@@ -148,7 +148,7 @@ pub(super) fn number(word: &[u8]) -> Option<f64> {
 fn unusual_number(word: &[u8]) -> Option<f64> {
     let word = str::from_utf8(word).ok()?.trim().to_ascii_lowercase();
     // The last two are how the C library of Windows prints what is not finite.
-    let is_missing = ["na", "n/a", "#n/a", "null", "none", "nodata", "*"].contains(&word.as_str())
+    let is_missing = ["na", "n/a", "#n/a", "null", "none", "*"].contains(&word.as_str())
         || word.contains("1.#")
         || word.contains("nan(");
     if is_missing {

@@ -39,7 +39,7 @@ fn what_gdal_writes_reads_as_gdal_reads_it() {
         let [path, plain] = [format!("{index}.{extension}"), format!("{index}-plain.tif")]
             .map(|name| folder.0.path().join(name));
         translate(options, &source, &path);
-        translate("-b 1 -ot Float64 -unscale -co NBITS=64 -mo AREA_OR_POINT=Area", &path, &plain);
+        translate("-b 1 -ot Float64 -unscale -mo AREA_OR_POINT=Area", &path, &plain);
         let [ours, theirs] = [path, plain].map(|path| read(&[path], &ReadOptions::default()).unwrap());
         // Decoders of JPEG may round differently.
         let slack = if extension == "jpg" || options.contains("JPEG") { 1.0 } else { 0.0 };
