@@ -4,7 +4,6 @@ mod build;
 mod camera;
 mod export;
 mod info;
-#[allow(dead_code, reason = "not every command is here yet")]
 mod input;
 mod look;
 mod memory;

@@ -4,7 +4,8 @@ use serde_json::json;
 
 use super::Folder;
 
-const GRID: &str = "ncols 3\nnrows 2\nxllcorner 100\nyllcorner 200\ncellsize 2\nNODATA_value -1\n1.5 2 3\n4 -1 6.5\n";
+const GRID: &str =
+    "ncols 3\nnrows 2\nxllcorner 100\nyllcorner 200\ncellsize 2\nNODATA_value -1\n1.5 2 3\n4 -1 6.5\n";
 const WALL: &str = "v 0 0 0\nv 0 4 0\nv 0 0 3\nf 1 2 3\n";
 
 fn folder() -> Folder {
@@ -84,7 +85,12 @@ fn an_output_never_replaces_an_input() {
     folder.write("tiles/a.asc", GRID);
     folder.write("tiles/a.prj", "EPSG:32631");
     folder.run("build west.asc -o west.qdl", 0);
-    let mut cases = vec![("west.asc", "./west.asc"), ("tiles", "tiles/a.asc"), ("tiles", "tiles/a.prj"), ("west.qdl", "west.qdl")];
+    let mut cases = vec![
+        ("west.asc", "./west.asc"),
+        ("tiles", "tiles/a.asc"),
+        ("tiles", "tiles/a.prj"),
+        ("west.qdl", "west.qdl"),
+    ];
     #[cfg(unix)]
     {
         std::os::unix::fs::symlink("west.asc", folder.path("link.asc")).unwrap();

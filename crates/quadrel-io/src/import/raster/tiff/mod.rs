@@ -66,13 +66,16 @@ pub(super) fn open(path: &Path, cache: &Arc<Cache>) -> Outcome<Raster> {
     let image = of_kind(0).next().unwrap_or(&directories[0]);
     let metadata = georeference::read(image)?;
     // GDAL may keep the mask in a TIFF of its own.
-    let mask_path = side_files::find(path, &[&format!("{}.msk", path.extension().unwrap_or_default().display())]);
-    let outer_masks = mask_path.iter().map(|path| directory::read_all(File::open(path)?)).collect::<Outcome<Vec<_>>>();
+    let mask_path =
+        side_files::find(path, &[&format!("{}.msk", path.extension().unwrap_or_default().display())]);
+    let outer_masks =
+        mask_path.iter().map(|path| directory::read_all(File::open(path)?)).collect::<Outcome<Vec<_>>>();
     let outer_masks = outer_masks.map_err(|problem| format!("its .msk file: {problem}"))?;
     let mut full = raster(image, of_kind(MASK).chain(outer_masks.iter().flatten()), metadata.nodata, cache)?;
     // Overviews only save time, so one that is unlike the image is passed over.
     let kind = |raster: &Raster| (raster.pixels.sample(), raster.colour.clone(), raster.mask.is_some());
-    let overviews = of_kind(OVERVIEW).filter_map(|overview| raster(overview, of_kind(OVERVIEW | MASK), metadata.nodata, cache).ok());
+    let overviews = of_kind(OVERVIEW)
+        .filter_map(|overview| raster(overview, of_kind(OVERVIEW | MASK), metadata.nodata, cache).ok());
     full.overviews = overviews.filter(|overview| kind(overview) == kind(&full)).collect();
     full.metadata = Metadata { side_files: mask_path.into_iter().collect(), ..metadata };
     let bands = image.integer(tag::BANDS)?.unwrap_or(1);
