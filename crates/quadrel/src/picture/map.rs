@@ -76,19 +76,23 @@ impl Shot {
     }
 }
 
-/// The four edges of a camera's view, as far as the scene's floor or the view distance, and the
-/// lines between their ends, projected on the ground.
+/// The four edges of a camera's view, and the line where its sides meet the scene's floor or the view
+/// distance, projected on the ground.
 fn outline(camera: &Camera, scene: &Aabb) -> Vec<[DVec2; 2]> {
+    /// Pieces along each side, since the view distance is round.
+    const STEPS: usize = 8;
     let (up, size) = (camera.up(), DVec2::from(camera.size().map(f64::from)));
     let beyond = 100.0 * (scene.distance(camera.eye()) + scene.size().length());
-    let edges = [DVec2::ZERO, DVec2::X, DVec2::ONE, DVec2::Y].map(|corner| {
-        let ray = camera.ray(corner * size);
+    let corners = [DVec2::ZERO, DVec2::X, DVec2::ONE, DVec2::Y];
+    let rays: [_; 4 * STEPS] = std::array::from_fn(|k| {
+        let (side, share) = (k / STEPS, (k % STEPS) as f64 / STEPS as f64);
+        let ray = camera.ray(corners[side].lerp(corners[(side + 1) % 4], share) * size);
         let to_floor = (scene.min - ray.origin)[up.index()] / ray.direction[up.index()];
         let reach = if to_floor > 0.0 { to_floor } else { f64::INFINITY }.min(ray.max_distance);
         ([ray.origin, ray.at(reach.min(beyond))].map(|end| up.ground(end)), reach < beyond)
     });
-    let joins = (0..4).map(|k| (edges[k], edges[(k + 1) % 4])).filter(|(a, b)| a.1 && b.1);
-    joins.map(|(a, b)| [a.0[1], b.0[1]]).chain(edges.map(|edge| edge.0)).collect()
+    let joins = (0..rays.len()).map(|k| (rays[k], rays[(k + 1) % rays.len()])).filter(|(a, b)| a.1 && b.1);
+    joins.map(|(a, b)| [a.0[1], b.0[1]]).chain(rays.iter().step_by(STEPS).map(|ray| ray.0)).collect()
 }
 
 fn distance_to_segment(place: DVec2, [from, to]: [DVec2; 2]) -> f64 {

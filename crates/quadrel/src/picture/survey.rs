@@ -80,7 +80,11 @@ impl Survey {
     }
 
     fn of_samples(bounds: Aabb, up: Axis, unit_m: f64, on_earth: bool, samples: &[Sample]) -> Self {
-        let heights = [0.002, 0.999].map(|share| quantile(samples.iter().map(|sample| sample.height), share));
+        // Thin strips of data can lie between all the samples.
+        let heights = match samples {
+            [] => [bounds.min, bounds.max].map(|corner| corner[up.index()]),
+            _ => [0.002, 0.999].map(|share| quantile(samples.iter().map(|sample| sample.height), share)),
+        };
         // Elevation models give the sea either its depth or a height of exactly zero.
         let at_zero = samples.iter().filter(|sample| sample.height == 0.0 && sample.slope == 0.0).count();
         let deep = heights[0] * unit_m < if on_earth { -100.0 } else { -2000.0 };
