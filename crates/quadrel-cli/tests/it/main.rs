@@ -1,6 +1,7 @@
 //! The built command, driven from outside.
 
 mod inputs;
+mod render;
 
 use std::path::PathBuf;
 use std::process::{Command, Output};
