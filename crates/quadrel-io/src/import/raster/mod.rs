@@ -3,6 +3,8 @@
 //! A format's reader parses a header into a [`Raster`] and says how to get at one block of pixels.
 //! Windows, caching and spilling are the same for all of them, in `pixels`.
 
+#![cfg_attr(not(feature = "geotiff"), allow(dead_code, reason = "only TIFF has every kind of pixel"))]
+
 mod ascii;
 mod block;
 mod cache;
