@@ -13,7 +13,7 @@ use anyhow::ensure;
 use benchmarks::report::{best_of, compare, heading};
 use clap::Parser;
 use quadrel::dynamic::DynamicTree;
-use quadrel::{Aabb, Axis, Sphere};
+use quadrel::{Aabb, Axis, Rect, Sphere};
 use scene::{FRAMES, NEIGHBOURS, REACH, Scene, around};
 
 #[derive(Parser)]
@@ -33,6 +33,7 @@ struct Arguments {
 }
 
 const OURS: &str = "quadrel";
+const SINGLY: &str = "quadrel, one call each";
 const RUNS: usize = 3;
 
 /// One contender's time for one task, and a sum over its answers.
@@ -110,6 +111,13 @@ impl Bench<'_> {
         self.record(task, who, seconds, queries.len(), sum);
     }
 
+    /// Times one call that answers a query for each of the scene's points.
+    fn batch(&mut self, task: &'static str, mut ask: impl FnMut() -> f64) {
+        let mut sum = 0.0;
+        let seconds = best_of(RUNS, || sum = ask());
+        self.record(task, OURS, seconds, self.scene.points.len(), sum);
+    }
+
     /// Times the search for overlapping pairs, which returns their number.
     fn pairs(&mut self, who: &'static str, mut count: impl FnMut() -> usize) {
         let mut pairs = 0;
@@ -119,9 +127,9 @@ impl Bench<'_> {
 
     fn print(&self) -> anyhow::Result<()> {
         heading("Dynamic tree, one thread; edits and pairs for each item");
-        for ours in self.timings.iter().filter(|timing| timing.who == OURS) {
+        for ours in self.timings.iter().filter(|timing| timing.who.starts_with(OURS)) {
             let mut peers = Vec::new();
-            for peer in self.timings.iter().filter(|timing| timing.task == ours.task && timing.who != OURS) {
+            for peer in self.timings.iter().filter(|timing| timing.task == ours.task && !timing.who.starts_with(OURS)) {
                 // Distances are rounded differently; sums of ids are exact.
                 let tolerance = if ours.sum.fract() == 0.0 { 0.0 } else { 1e-3 * ours.sum };
                 ensure!(
@@ -134,7 +142,7 @@ impl Bench<'_> {
                 );
                 peers.push((peer.who, peer.nanoseconds));
             }
-            compare(ours.task, "ns", ours.nanoseconds, &peers);
+            compare(if ours.who == SINGLY { "  one call each" } else { ours.task }, "ns", ours.nanoseconds, &peers);
         }
         Ok(())
     }
@@ -142,9 +150,9 @@ impl Bench<'_> {
 
 /// The sum of the ids that a `visit_` query finds.
 macro_rules! sum_of_ids {
-    ($tree:ident.$query:ident($region:expr)) => {{
+    ($tree:ident.$query:ident($region:expr) $(, $position:tt)?) => {{
         let mut sum = 0_u64;
-        $tree.$query($region, |_, &id| {
+        $tree.$query($region, |$($position,)? _, &id| {
             sum += u64::from(id);
             Continue(())
         });
@@ -174,16 +182,23 @@ fn ours(bench: &mut Bench) -> anyhow::Result<()> {
     bench.record(peers::STRETCH, OURS, moves * 1e-9, 1, 0.0);
     let shuffled: Vec<_> = scene.shuffled.iter().map(|&id| handles[id as usize]).collect();
     bench.edit("remove", OURS, || tree.clone(), |mut tree| tree.remove_all(&shuffled).map(|()| tree))?;
+    bench.edit("remove", SINGLY, || tree.clone(), |mut tree| {
+        shuffled.iter().try_for_each(|&handle| tree.remove(handle).map(drop)).map(|()| tree)
+    })?;
 
     let points = &scene.points;
-    bench.query("point", OURS, points, |point| sum_of_ids!(tree.visit_point(point.truncate())));
-    bench.query("rectangle", OURS, points, |&point| {
-        sum_of_ids!(tree.visit_rect(&around(point).ground(Axis::Z)))
-    });
-    bench.query("box", OURS, points, |&point| sum_of_ids!(tree.visit_box(&around(point))));
-    bench.query("radius", OURS, points, |&centre| {
-        sum_of_ids!(tree.visit_sphere(&Sphere { centre, radius: REACH }))
-    });
+    let spots: Vec<_> = points.iter().map(|point| Rect::new(point.truncate(), point.truncate())).collect();
+    let boxes: Vec<_> = points.iter().map(|&point| around(point)).collect();
+    let rects: Vec<_> = boxes.iter().map(|aabb| aabb.ground(Axis::Z)).collect();
+    let spheres: Vec<_> = points.iter().map(|&centre| Sphere { centre, radius: REACH }).collect();
+    for (task, rects) in [("point", &spots), ("rectangle", &rects)] {
+        bench.batch(task, || sum_of_ids!(tree.visit_rects(rects), _));
+        bench.query(task, SINGLY, rects, |rect| sum_of_ids!(tree.visit_rect(rect)));
+    }
+    bench.batch("box", || sum_of_ids!(tree.visit_boxes(&boxes), _));
+    bench.query("box", SINGLY, &boxes, |aabb| sum_of_ids!(tree.visit_box(aabb)));
+    bench.batch("radius", || sum_of_ids!(tree.visit_spheres(&spheres), _));
+    bench.query("radius", SINGLY, &spheres, |sphere| sum_of_ids!(tree.visit_sphere(sphere)));
     let mut found = Vec::new();
     bench.query("nearest 8", OURS, points, |&point| {
         tree.nearest(point, NEIGHBOURS, &mut found);

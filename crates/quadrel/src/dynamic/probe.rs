@@ -10,7 +10,10 @@ use crate::{Aabb, Ray};
 
 /// A region to look in.
 pub(super) enum Probe<'a> {
+    Nothing,
     Box(LocalBox),
+    /// All within a squared distance.
+    Ball(LocalPoint, f32),
     /// All within a cost.
     Within(&'a Gauge, f32),
     View(&'a LocalView),
@@ -21,6 +24,8 @@ impl Probe<'_> {
     #[inline(always)]
     pub fn touches<S: Simd>(&self, simd: S, boxes: &Boxes) -> u32 {
         match self {
+            Self::Nothing => 0,
+            Self::Ball(centre, limit) => boxes.distances_squared(simd, centre).simd_le(*limit).to_bitmask() as u32,
             Self::Box(region) => boxes.overlapping(simd, region),
             Self::Within(gauge, limit) => gauge.costs(simd, boxes, *limit).1,
             Self::View(view) => {

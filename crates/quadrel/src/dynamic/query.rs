@@ -9,7 +9,7 @@ use glam::{DVec2, DVec3};
 use super::grid::FAR;
 use super::probe::{Gauge, Probe};
 use super::shape::ROOT;
-use super::walk::MAX_BATCH;
+use super::walk::{MAX_BATCH, MAX_PROBES};
 use super::{DynamicTree, Handle};
 use crate::geometry::Overlap;
 use crate::geometry::lanes::{LocalPoint, LocalView};
@@ -62,7 +62,7 @@ impl<T> DynamicTree<T> {
 
     /// Visits the items that touch a box.
     pub fn visit_box(&self, aabb: &Aabb, visit: impl FnMut(Handle, &T) -> ControlFlow<()>) {
-        self.visit_in(aabb, |bounds| bounds.overlaps(aabb), visit);
+        self.gather_one(self.box_probe(aabb), |bounds| bounds.overlaps(aabb), visit);
     }
 
     /// Visits the items within a radius of a place on the ground, at any height.
@@ -70,8 +70,8 @@ impl<T> DynamicTree<T> {
         let square = Rect { min: centre - radius, max: centre + radius };
         // A step outward makes up for the rounding of those sums.
         let square = Rect { min: square.min.map(f64::next_down), max: square.max.map(f64::next_up) };
-        self.visit_in(
-            &self.column(&square),
+        self.gather_one(
+            self.box_probe(&self.column(&square)),
             |bounds| bounds.ground(self.up()).distance(centre) <= radius,
             visit,
         );
@@ -79,15 +79,25 @@ impl<T> DynamicTree<T> {
 
     /// Visits the items that touch a ball.
     pub fn visit_sphere(&self, sphere: &Sphere, visit: impl FnMut(Handle, &T) -> ControlFlow<()>) {
-        let Sphere { centre, radius } = *sphere;
-        if centre.is_finite() && radius >= 0.0 {
-            let gauge = self.gauge_from(centre);
-            self.gather(
-                &Probe::Within(&gauge, gauge.cost(radius)),
-                |bounds| bounds.distance(centre) <= radius,
-                visit,
-            );
-        }
+        self.gather_one(self.ball_probe(sphere), |bounds| bounds.distance(sphere.centre) <= sphere.radius, visit);
+    }
+
+    /// [`visit_rect`](Self::visit_rect) for many rectangles or points, which is about twice as quick.
+    /// The visitor also gets the rectangle's position; calls for different ones are mixed.
+    pub fn visit_rects(&self, rects: &[Rect], visit: impl FnMut(usize, Handle, &T) -> ControlFlow<()>) {
+        let keep = |rect: &Rect, bounds: &Aabb| bounds.ground(self.up()).overlaps(rect);
+        self.gather_each(rects, |rect| self.box_probe(&self.column(rect)), keep, visit);
+    }
+
+    /// [`visit_box`](Self::visit_box) for many boxes, as [`visit_rects`](Self::visit_rects).
+    pub fn visit_boxes(&self, boxes: &[Aabb], visit: impl FnMut(usize, Handle, &T) -> ControlFlow<()>) {
+        self.gather_each(boxes, |aabb| self.box_probe(aabb), Aabb::overlaps, visit);
+    }
+
+    /// [`visit_sphere`](Self::visit_sphere) for many balls, as [`visit_rects`](Self::visit_rects).
+    pub fn visit_spheres(&self, spheres: &[Sphere], visit: impl FnMut(usize, Handle, &T) -> ControlFlow<()>) {
+        let keep = |sphere: &Sphere, bounds: &Aabb| bounds.distance(sphere.centre) <= sphere.radius;
+        self.gather_each(spheres, |sphere| self.ball_probe(sphere), keep, visit);
     }
 
     /// Visits the items that [`View::overlap`] does not put outside a view.
@@ -97,7 +107,7 @@ impl<T> DynamicTree<T> {
         // Where single precision would overflow, the exact test decides alone.
         let coarse = if extent.max_element() < FAR { view } else { &View::EVERYTHING };
         let local = LocalView::new(coarse, self.index.grid.origin, extent.as_dvec3());
-        self.gather(&Probe::View(&local), |bounds| view.overlap(bounds) != Overlap::Outside, visit);
+        self.gather_one(Probe::View(&local), |bounds| view.overlap(bounds) != Overlap::Outside, visit);
     }
 
     /// Visits the items whose bounds a ray meets.
@@ -105,13 +115,13 @@ impl<T> DynamicTree<T> {
         if ray.is_valid() {
             let gauge = Gauge::along(&self.index.grid, ray);
             let probe = Probe::Within(&gauge, gauge.cost(ray.max_distance));
-            self.gather(&probe, |bounds| bounds.ray_span(ray).is_some(), visit);
+            self.gather_one(probe, |bounds| bounds.ray_span(ray).is_some(), visit);
         }
     }
 
     /// Visits every two items whose bounds touch, once.
     pub fn visit_pairs(&self, mut visit: impl FnMut((Handle, &T), (Handle, &T)) -> ControlFlow<()>) {
-        self.index.gather_pairs(&mut |pairs| {
+        let _ = self.index.gather_pairs(&mut |pairs| {
             for pair in pairs {
                 let ((first, ours), (second, theirs)) = (self.item(pair[0]), self.item(pair[1]));
                 if ours.overlaps(theirs) {
@@ -202,35 +212,55 @@ impl<T> DynamicTree<T> {
         found.sort_unstable();
     }
 
-    fn visit_in(
-        &self,
-        aabb: &Aabb,
-        keep: impl Fn(&Aabb) -> bool,
-        visit: impl FnMut(Handle, &T) -> ControlFlow<()>,
-    ) {
-        if !aabb.is_empty() {
-            self.gather(&Probe::Box(self.index.grid.rounded(aabb).padded().region()), keep, visit);
-        }
+    #[inline]
+    fn box_probe(&self, aabb: &Aabb) -> Probe<'static> {
+        if aabb.is_empty() { Probe::Nothing } else { Probe::Box(self.index.grid.rounded(aabb).padded().region()) }
     }
 
-    /// Visits those of a probe's candidates whose bounds meet `keep`.
+    #[inline]
+    fn ball_probe(&self, &Sphere { centre, radius }: &Sphere) -> Probe<'static> {
+        let local = LocalPoint::new(centre - self.index.grid.origin);
+        if centre.is_finite() && radius >= 0.0 { Probe::Ball(local, Gauge::Point(local).cost(radius)) } else { Probe::Nothing }
+    }
+
+    fn gather_one(&self, probe: Probe, keep: impl Fn(&Aabb) -> bool, mut visit: impl FnMut(Handle, &T) -> ControlFlow<()>) {
+        let _ = self.gather(&[probe], |_, bounds| keep(bounds), |_, handle, value| visit(handle, value));
+    }
+
+    fn gather_each<R>(
+        &self,
+        regions: &[R],
+        probe: impl Fn(&R) -> Probe<'static>,
+        keep: impl Fn(&R, &Aabb) -> bool,
+        mut visit: impl FnMut(usize, Handle, &T) -> ControlFlow<()>,
+    ) {
+        let _ = regions.chunks(MAX_PROBES).zip((0..).step_by(MAX_PROBES)).try_for_each(|(regions, first)| {
+            let probes: [_; MAX_PROBES] = std::array::from_fn(|at| regions.get(at).map_or(Probe::Nothing, &probe));
+            let visit = |at: usize, handle, value: &T| visit(first + at, handle, value);
+            self.gather(&probes[..regions.len()], |at, bounds| keep(&regions[at], bounds), visit)
+        });
+    }
+
+    /// Visits those of each probe's candidates whose bounds meet `keep`.
     fn gather(
         &self,
-        probe: &Probe,
-        keep: impl Fn(&Aabb) -> bool,
-        mut visit: impl FnMut(Handle, &T) -> ControlFlow<()>,
-    ) {
-        self.index.gather(probe, &mut |slots| {
+        probes: &[Probe],
+        keep: impl Fn(usize, &Aabb) -> bool,
+        mut visit: impl FnMut(usize, Handle, &T) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        self.index.gather(probes, &mut |candidates| {
             // Sifting without a branch lets the reads of all entries and values overlap.
-            let (mut kept, mut count) = ([0; MAX_BATCH], 0);
-            for &slot in slots {
+            let (mut kept, mut count) = ([[0; 2]; MAX_BATCH], 0);
+            for &[probe, slot] in candidates {
                 prefetch(self.values.as_ptr().wrapping_add(slot as usize), 1);
-                kept[count % MAX_BATCH] = slot;
-                count += usize::from(keep(self.item(slot).1));
+                kept[count % MAX_BATCH] = [probe, slot];
+                count += usize::from(keep(probe as usize, self.item(slot).1));
             }
-            let mut handles = kept[..count].iter().map(|&slot| self.item(slot).0);
-            handles.try_for_each(|handle| visit(handle, self.value(handle)))
-        });
+            kept[..count].iter().try_for_each(|&[probe, slot]| {
+                let handle = self.item(slot).0;
+                visit(probe as usize, handle, self.value(handle))
+            })
+        })
     }
 
     fn gauge_from(&self, point: DVec3) -> Gauge {

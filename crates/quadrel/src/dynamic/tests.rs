@@ -167,6 +167,16 @@ fn assert_queries(tree: &DynamicTree<Aabb>, model: &Model, scene: &mut Scene) {
         |v| tree.visit_sphere(&Sphere { centre: point, radius }, v),
     );
 
+    let boxes: Vec<_> = (0..scene.rng.usize(..40)).map(|_| scene.aabb()).chain([Aabb::EMPTY]).collect();
+    let rects: Vec<_> = boxes.iter().map(|aabb| aabb.ground(up)).collect();
+    let spheres: Vec<_> = boxes.iter().map(|aabb| Sphere { centre: aabb.min, radius: aabb.size().x }).collect();
+    let at = scene.rng.usize(..boxes.len());
+    let only = |which, handle, value: &Aabb, visit: Visitor| if which == at { visit(handle, value) } else { Continue(()) };
+    assert_visits(model, |b| b.overlaps(&boxes[at]), |v| tree.visit_boxes(&boxes, |i, h, b| only(i, h, b, v)));
+    assert_visits(model, |b| b.ground(up).overlaps(&rects[at]), |v| tree.visit_rects(&rects, |i, h, b| only(i, h, b, v)));
+    let Sphere { centre, radius: size } = spheres[at];
+    assert_visits(model, |b| b.distance(centre) <= size, |v| tree.visit_spheres(&spheres, |i, h, b| only(i, h, b, v)));
+
     let ray = scene.ray(corner);
     let span = |b: &Aabb| b.ray_span(&ray).filter(|_| ray.is_valid());
     assert_visits(model, |b| span(b).is_some(), |v| tree.visit_ray(&ray, v));

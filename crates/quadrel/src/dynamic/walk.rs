@@ -13,57 +13,101 @@ use super::shape::ROOT;
 use crate::geometry::lanes::{LANES, set_bits};
 use crate::memory::prefetch;
 
-/// Takes candidates a few dozen at a time, by when the entries asked for have reached the cache.
-pub(super) type Sink<'a, T> = &'a mut dyn FnMut(&[T]) -> ControlFlow<()>;
+/// Takes pairs of numbers a few dozen at a time, by when what they name has reached the cache.
+pub(super) type Sink<'a> = &'a mut dyn FnMut(&[[u32; 2]]) -> ControlFlow<()>;
 
+/// The most probes that walk together.
+pub(super) const MAX_PROBES: usize = 32;
 const BATCH: usize = 3 * LANES;
-/// The most candidates that a sink gets at once.
+/// The most pairs that a sink gets at once.
 pub(super) const MAX_BATCH: usize = BATCH + LANES;
 
-struct Batch<'a, T> {
-    items: [T; MAX_BATCH],
+struct Batch {
+    pairs: [[u32; 2]; MAX_BATCH],
     count: usize,
-    sink: Sink<'a, T>,
 }
 
-impl<'a, T: Copy + Default> Batch<'a, T> {
-    #[inline(always)]
-    fn new(sink: Sink<'a, T>) -> Self {
-        Self { items: [T::default(); _], count: 0, sink }
-    }
+impl Batch {
+    const EMPTY: Self = Self { pairs: [[0; 2]; MAX_BATCH], count: 0 };
 
-    /// Adds a candidate for each bit of a mask.
+    /// Adds a pair for each bit of a mask, and says whether it is time to take them.
     #[inline(always)]
-    fn add(&mut self, mask: u32, candidate: impl Fn(usize) -> T) -> ControlFlow<()> {
+    fn add(&mut self, mask: u32, pair: impl Fn(usize) -> [u32; 2]) -> bool {
+        let mut count = self.count;
         for lane in set_bits(mask) {
-            self.items[self.count] = candidate(lane);
-            self.count += 1;
+            self.pairs[count % MAX_BATCH] = pair(lane % LANES);
+            count += 1;
         }
-        if self.count >= BATCH { self.flush() } else { ControlFlow::Continue(()) }
+        self.count = count;
+        count >= BATCH
     }
 
     #[inline(always)]
-    fn flush(&mut self) -> ControlFlow<()> {
-        (self.sink)(&self.items[..std::mem::take(&mut self.count)])
+    fn take(&mut self) -> &[[u32; 2]] {
+        &self.pairs[..std::mem::take(&mut self.count)]
     }
 }
 
 impl Index {
-    /// Gives `sink` the slot of every item that a probe may touch.
-    pub(super) fn gather(&self, probe: &Probe, sink: Sink<u32>) {
-        let mut batch = Batch::new(sink);
-        dispatch!(self.level, simd => {
-            let flow = self.leaves(simd, ROOT, probe, &mut |leaf| {
-                simd.vectorize(#[inline(always)] || {
-                    let block = &self.blocks[leaf];
-                    let touched = probe.touches(simd, &block.boxes) & self.heads[leaf].occupied;
-                    batch.add(touched, |lane| self.fetch(block, lane))
-                })
-            });
-            if flow.is_continue() {
-                let _ = batch.flush();
+    /// Gives `sink` the position of a probe and the slot of an item, for every item that it may touch.
+    pub(super) fn gather(&self, probes: &[Probe], sink: Sink) -> ControlFlow<()> {
+        let mut items = Batch::EMPTY;
+        self.reach_leaves(probes, &mut |leaves| {
+            dispatch!(self.level, simd => {
+                for &[probe, leaf] in leaves {
+                    let (block, head) = (&self.blocks[leaf as usize], &self.heads[leaf as usize]);
+                    let touched = probes[probe as usize].touches(simd, &block.boxes) & head.occupied;
+                    if items.add(touched, |lane| [probe, self.fetch(block, lane)]) {
+                        sink(items.take())?;
+                    }
+                }
+                ControlFlow::Continue(())
+            })
+        })?;
+        sink(items.take())
+    }
+
+    /// Gives `sink` the position of a probe and a leaf, for every leaf that it may touch.
+    fn reach_leaves(&self, probes: &[Probe], sink: Sink) -> ControlFlow<()> {
+        const AT_ROOT: [[u32; 2]; MAX_PROBES] = {
+            let (mut pairs, mut probe) = ([[0, ROOT as u32]; MAX_PROBES], 0);
+            while probe < MAX_PROBES {
+                pairs[probe][0] = probe as u32;
+                probe += 1;
             }
-        });
+            pairs
+        };
+        let mut leaves = Batch::EMPTY;
+        dispatch!(self.level, simd => self.descend(simd, probes, &AT_ROOT[..probes.len()], &mut leaves, sink))?;
+        sink(leaves.take())
+    }
+
+    /// Goes down level by level, so that the cache misses of one level overlap.
+    fn descend<S: Simd>(&self, simd: S, probes: &[Probe], nodes: &[[u32; 2]], leaves: &mut Batch, sink: Sink) -> ControlFlow<()> {
+        simd.vectorize(
+            #[inline(always)]
+            || {
+                let mut below = Batch::EMPTY;
+                for &[probe, node] in nodes {
+                    let (block, head) = (&self.blocks[node as usize], &self.heads[node as usize]);
+                    let touched = probes[probe as usize].touches(simd, &block.boxes) & head.occupied;
+                    let child = |lane: usize| {
+                        self.prefetch_block(block.links[lane] as usize);
+                        [probe, block.links[lane]]
+                    };
+                    if leaves.add(touched & u32::from(head.leaves), child) {
+                        sink(leaves.take())?;
+                    }
+                    if below.add(touched & !u32::from(head.leaves), child) {
+                        self.descend(simd, probes, below.take(), leaves, sink)?;
+                    }
+                }
+                match below.take() {
+                    [] => ControlFlow::Continue(()),
+                    nodes => self.descend(simd, probes, nodes, leaves, sink),
+                }
+            },
+        )
     }
 
     /// The slot in a leaf's lane, whose entry is asked for meanwhile.
@@ -79,64 +123,41 @@ impl Index {
         prefetch(self.blocks.as_ptr().wrapping_add(block), size_of::<Block>());
     }
 
-    fn leaves<S: Simd>(
-        &self,
-        simd: S,
-        node: usize,
-        probe: &Probe,
-        visit: &mut impl FnMut(usize) -> ControlFlow<()>,
-    ) -> ControlFlow<()> {
-        simd.vectorize(
-            #[inline(always)]
-            || {
-                let (block, head) = (&self.blocks[node], &self.heads[node]);
-                let touched = probe.touches(simd, &block.boxes) & head.occupied;
-                set_bits(touched).for_each(|lane| self.prefetch_block(block.links[lane] as usize));
-                for lane in set_bits(touched & !u32::from(head.leaves)) {
-                    self.leaves(simd, block.links[lane] as usize, probe, visit)?;
-                }
-                for lane in set_bits(touched & u32::from(head.leaves)) {
-                    visit(block.links[lane] as usize)?;
-                }
-                ControlFlow::Continue(())
-            },
-        )
-    }
-
     /// Gives `sink` the slots of every two items that may overlap, once.
-    pub(super) fn gather_pairs(&self, sink: Sink<[u32; 2]>) {
-        let mut batch = Batch::new(sink);
-        dispatch!(self.level, simd => {
-            let flow = self.leaves(simd, ROOT, &Probe::Box(self.heads[ROOT].bounds.region()), &mut |first| {
-                self.leaves(simd, ROOT, &Probe::Box(self.heads[first].bounds.region()), &mut |second| {
-                    if second < first {
-                        return ControlFlow::Continue(());
-                    }
-                    simd.vectorize(#[inline(always)] || self.pair_leaves(simd, first, second, &mut batch))
-                })
-            });
-            if flow.is_continue() {
-                let _ = batch.flush();
+    pub(super) fn gather_pairs(&self, sink: Sink) -> ControlFlow<()> {
+        let mut items = Batch::EMPTY;
+        let around = |block: u32| Probe::Box(self.heads[block as usize].bounds.region());
+        self.reach_leaves(&[around(ROOT as u32)], &mut |all| {
+            for firsts in all.chunks(MAX_PROBES) {
+                let probes: [_; MAX_PROBES] = std::array::from_fn(|at| around(firsts[at.min(firsts.len() - 1)][1]));
+                self.reach_leaves(&probes[..firsts.len()], &mut |seconds| {
+                    dispatch!(self.level, simd => {
+                        for &[probe, second] in seconds {
+                            let first = firsts[probe as usize][1];
+                            if first <= second {
+                                self.pair_leaves(simd, [first as usize, second as usize], &mut items, sink)?;
+                            }
+                        }
+                        ControlFlow::Continue(())
+                    })
+                })?;
             }
-        });
+            ControlFlow::Continue(())
+        })?;
+        sink(items.take())
     }
 
     #[inline(always)]
-    fn pair_leaves<S: Simd>(
-        &self,
-        simd: S,
-        first: usize,
-        second: usize,
-        batch: &mut Batch<[u32; 2]>,
-    ) -> ControlFlow<()> {
+    fn pair_leaves<S: Simd>(&self, simd: S, [first, second]: [usize; 2], items: &mut Batch, sink: Sink) -> ControlFlow<()> {
         let (ours, theirs) = (&self.blocks[first], &self.blocks[second]);
         let mut partners = self.heads[second].occupied;
-        for lane in set_bits(
-            ours.boxes.overlapping(simd, &self.heads[second].bounds.region()) & self.heads[first].occupied,
-        ) {
+        let near = ours.boxes.overlapping(simd, &self.heads[second].bounds.region());
+        for lane in set_bits(near & self.heads[first].occupied) {
             partners &= !(u32::from(first == second) << lane);
             let touched = theirs.boxes.overlapping(simd, &ours.get(lane).region()) & partners;
-            batch.add(touched, |other| [self.fetch(ours, lane), self.fetch(theirs, other)])?;
+            if items.add(touched, |other| [self.fetch(ours, lane), self.fetch(theirs, other)]) {
+                sink(items.take())?;
+            }
         }
         ControlFlow::Continue(())
     }
