@@ -98,10 +98,10 @@ impl Casters {
             }
         });
         check("obvhs", &distances);
-        let mut times = Vec::new();
-        times.push(("obvhs", obvhs * 1e9 / rays.len() as f64));
+        #[cfg(not(feature = "embree"))]
+        let embree = None;
         #[cfg(feature = "embree")]
-        {
+        let embree = {
             use benchmarks::embree::{LocalRay, Packets, Scene};
             let prepared: Vec<_> = rays.iter().map(|ray| LocalRay::new(ray, origin)).collect();
             let cast = if any { Scene::any_hits } else { Scene::first_hits };
@@ -113,10 +113,12 @@ impl Casters {
                 .min_by(|a, b| a.0.total_cmp(&b.0))
                 .expect("there are three");
             let name = ["Embree", "Embree, packets", "Embree, coherent packets"][packets as usize];
-            times.push((name, first.min(time(packets, 2)) * 1e9 / rays.len() as f64));
+            let seconds = first.min(time(packets, 2));
             check("Embree", &distances);
-        }
-        times
+            Some((name, seconds))
+        };
+        let each = |(peer, seconds): (_, f64)| (peer, seconds * 1e9 / rays.len() as f64);
+        embree.into_iter().chain([("obvhs", obvhs)]).map(each).collect()
     }
 }
 

@@ -5,9 +5,10 @@ use std::ops::Range;
 use fearless_simd::{dispatch, prelude::*, u32x16};
 
 use super::MeshTree;
-use super::tree::Link;
+use super::tree::{Link, Node};
+use crate::memory::prefetch;
 use crate::View;
-use crate::geometry::lanes::{LocalView, set_bits};
+use crate::geometry::lanes::{LANES, LocalView, set_bits};
 
 /// What culling kept. Reuse one from frame to frame, and it stops allocating.
 #[derive(Clone, Debug, Default)]
@@ -101,17 +102,17 @@ impl MeshTree {
                 let whole = kept & !open;
                 let firsts = whole & !(whole << 1);
                 for lane in set_bits(open) {
-                    crate::memory::prefetch(self.node(node.links[lane % 16]), 512);
+                    prefetch(self.node(node.links[lane % LANES]), size_of::<Node>());
                 }
                 for lane in set_bits(firsts | open) {
-                    let start = starts.as_array()[lane % 16];
+                    let start = starts.as_array()[lane % LANES];
                     if open >> lane & 1 == 0 {
                         let last = lane + (whole >> lane).trailing_ones() as usize - 1;
-                        list.add(start..node.ends[last % 16]);
+                        list.add(start..node.ends[last % LANES]);
                     } else {
                         let cutting =
                             set_bits(parts).fold(0, |bits, part| bits | (cut_by[part] >> lane & 1) << part);
-                        self.cull_node(simd, view, cutting, node.links[lane % 16], start, list);
+                        self.cull_node(simd, view, cutting, node.links[lane % LANES], start, list);
                     }
                 }
             },

@@ -14,7 +14,7 @@ use super::tree::Link;
 use crate::geometry::lanes::{LANES, set_bits};
 use crate::geometry::{Shear, weights_at_zero};
 use crate::memory::prefetch;
-use crate::{Ground, Ray};
+use crate::{Ground, Ray, Triangle};
 
 const BLOCK: usize = 128;
 /// With more than this over a block, floors are stacked, and rays that stop at the top one win.
@@ -178,7 +178,7 @@ impl MeshTree {
                 );
                 let flat = |corner: DVec3| corner.truncate() - exact[place];
                 let Some(barycentrics) = weights_at_zero([flat(a), flat(b), flat(c)]) else { continue };
-                let height = crate::Triangle([a, b, c]).at(barycentrics).z;
+                let height = Triangle([a, b, c]).at(barycentrics).z;
                 if tops[place].is_none_or(|(_, top)| height > top) {
                     tops[place] = Some((Found { cluster: link, lane, barycentrics }, height));
                 }

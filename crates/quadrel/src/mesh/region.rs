@@ -8,7 +8,8 @@ use glam::DVec2;
 use super::MeshTree;
 use super::cluster::{Cluster, VERTEX_GROUPS};
 use super::tree::Link;
-use crate::geometry::lanes::{LocalBox, set_bits};
+use crate::geometry::lanes::{LANES, LocalBox, set_bits};
+use crate::memory::prefetch;
 use crate::{Aabb, Rect, Sphere, Triangle};
 
 /// Takes a cluster, a bit for each of its triangles that may touch a box, and one for each that
@@ -105,14 +106,13 @@ impl MeshTree {
                 let node = self.node(link);
                 let touched = node.boxes.overlapping(simd, region);
                 for lane in set_bits(touched) {
-                    self.prefetch(node.links[lane % 16]);
-                    crate::memory::prefetch(
-                        self.order.as_ptr().wrapping_add(node.ends[lane % 16] as usize).wrapping_sub(17),
-                        128,
-                    );
+                    self.prefetch(node.links[lane % LANES]);
+                    // A cluster's ids lie just before its end.
+                    let ids = self.order.as_ptr().wrapping_add(node.ends[lane % LANES] as usize);
+                    prefetch(ids.wrapping_sub(17), 128);
                 }
                 for lane in set_bits(touched) {
-                    let child = node.links[lane % 16];
+                    let child = node.links[lane % LANES];
                     if child.is_cluster() {
                         let cluster = self.cluster(child);
                         let (near, with_corner) = classify(simd, cluster, region);

@@ -5,9 +5,11 @@ use std::cell::Cell;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use quadrel::dynamic::DynamicTree;
+use quadrel::landscape::Landscape;
 use quadrel::glam::{DVec2, DVec3, dvec3};
 use quadrel::terrain::{Placement, Sight, TILE_SIDE, TileHeights, TileId, TileSource};
-use quadrel::{Aabb, Axis, Frame, Heightmap, Ray, Result, Sphere, Terrain};
+use quadrel::{Aabb, Axis, Camera, DrawList, Frame, Heightmap, Lens, Mesh, MeshTree, Ray, Result, Sphere, Terrain};
 
 thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
 
@@ -85,4 +87,50 @@ fn terrain_queries() -> Result<()> {
         assert_eq!(warm_allocations(|| assert_eq!(ask().unwrap(), Some([1.0; 2]))), 0);
     }
     Ok(())
+}
+
+#[test]
+fn mesh_culling_and_queries() -> Result<()> {
+    let mesh = Mesh::from_heightmap(&Landscape::new(129, 129, 1)?.heightmap())?;
+    let tree = MeshTree::build(&mesh, &Default::default())?;
+    let (bounds, lens) = (tree.bounds(), Lens::Perspective { fov_degrees: 30.0 });
+    let camera = Camera::new(bounds.max, bounds.centre().with_z(bounds.min.z), Axis::Z, lens, [100, 50])?;
+    let rays: Vec<_> = (0..5000).map(|at| camera.ray(DVec2::new((at % 100).into(), (at / 100).into()))).collect();
+    let lines: Vec<_> = rays.iter().map(|ray| [ray.origin, ray.at(900.0)]).collect();
+    let points: Vec<_> = lines.iter().map(|line| line[1]).collect();
+    let places: Vec<_> = points.iter().map(|point| point.truncate()).collect();
+    let (mut heights, mut hits, mut visible) = (vec![None; 5000], vec![None; 5000], vec![true; 5000]);
+    let (mut list, mut ids) = (DrawList::new(), Vec::new());
+    let ask = || {
+        tree.cull(&camera.view(), &mut list);
+        tree.heights_at(&places, &mut heights);
+        tree.nearest_points(&points, &mut hits);
+        tree.first_hits(&rays, &mut hits);
+        tree.are_visible(&lines, &mut visible);
+        tree.triangles_in_rect(&bounds.ground(Axis::Z), &mut ids);
+        tree.visit_box(&bounds, |_, _| ControlFlow::Continue(()));
+        assert!(list.triangles() > 0 && hits[2550].is_some() && tree.any_hit(&rays[2550]));
+    };
+    assert_eq!(warm_allocations(ask), 0);
+    Ok(())
+}
+
+#[test]
+fn dynamic_edits_and_queries() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let cube = |corner: DVec3| Aabb::new(corner, corner + 2.0);
+    let cubes: Vec<_> = (0..3000).map(|_| cube(dvec3(rng.f64(), rng.f64(), 0.0) * 200.0)).collect();
+    let (mut tree, mut handles, mut found) = (DynamicTree::new(Axis::Z), Vec::new(), Vec::new());
+    let mut cycle = || {
+        handles.clear();
+        handles.extend(cubes.iter().map(|&cube| tree.insert(cube, ()).unwrap()));
+        tree.move_all(handles.iter().copied().zip(cubes.iter().rev().copied())).unwrap();
+        tree.visit_boxes(&cubes, |_, _, _| ControlFlow::Continue(()));
+        tree.visit_pairs(|_, _| ControlFlow::Continue(()));
+        tree.nearest(DVec3::ZERO, 8, &mut found);
+        assert!(found.len() == 8 && tree.first_hit(&Ray::between(DVec3::ZERO, cubes[0].centre())).is_some());
+        tree.remove_all(&handles).unwrap();
+    };
+    cycle();
+    assert_eq!(warm_allocations(cycle), 0);
 }

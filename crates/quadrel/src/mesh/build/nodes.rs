@@ -19,8 +19,9 @@ pub(super) fn pack(pieces: &[Piece], quads: &mut [StoredQuad]) -> Vec<Node> {
         packer.add_evenly(pieces.len());
         packer.close_root();
     }
-    packer.nodes.shrink_to_fit();
-    packer.nodes
+    let mut nodes = with_huge_pages(Vec::with_capacity(packer.nodes.len()));
+    nodes.append(&mut packer.nodes);
+    nodes
 }
 
 #[derive(Clone, Copy)]
