@@ -129,7 +129,9 @@ impl Bench<'_> {
         heading("Dynamic tree, one thread; edits and pairs for each item");
         for ours in self.timings.iter().filter(|timing| timing.who.starts_with(OURS)) {
             let mut peers = Vec::new();
-            for peer in self.timings.iter().filter(|timing| timing.task == ours.task && !timing.who.starts_with(OURS)) {
+            for peer in
+                self.timings.iter().filter(|timing| timing.task == ours.task && !timing.who.starts_with(OURS))
+            {
                 // Distances are rounded differently; sums of ids are exact.
                 let tolerance = if ours.sum.fract() == 0.0 { 0.0 } else { 1e-3 * ours.sum };
                 ensure!(
@@ -142,7 +144,12 @@ impl Bench<'_> {
                 );
                 peers.push((peer.who, peer.nanoseconds));
             }
-            compare(if ours.who == SINGLY { "  one call each" } else { ours.task }, "ns", ours.nanoseconds, &peers);
+            compare(
+                if ours.who == SINGLY { "  one call each" } else { ours.task },
+                "ns",
+                ours.nanoseconds,
+                &peers,
+            );
         }
         Ok(())
     }
@@ -182,9 +189,12 @@ fn ours(bench: &mut Bench) -> anyhow::Result<()> {
     bench.record(peers::STRETCH, OURS, moves * 1e-9, 1, 0.0);
     let shuffled: Vec<_> = scene.shuffled.iter().map(|&id| handles[id as usize]).collect();
     bench.edit("remove", OURS, || tree.clone(), |mut tree| tree.remove_all(&shuffled).map(|()| tree))?;
-    bench.edit("remove", SINGLY, || tree.clone(), |mut tree| {
-        shuffled.iter().try_for_each(|&handle| tree.remove(handle).map(drop)).map(|()| tree)
-    })?;
+    bench.edit(
+        "remove",
+        SINGLY,
+        || tree.clone(),
+        |mut tree| shuffled.iter().try_for_each(|&handle| tree.remove(handle).map(drop)).map(|()| tree),
+    )?;
 
     let points = &scene.points;
     let spots: Vec<_> = points.iter().map(|point| Rect::new(point.truncate(), point.truncate())).collect();

@@ -25,7 +25,9 @@ impl Probe<'_> {
     pub fn touches<S: Simd>(&self, simd: S, boxes: &Boxes) -> u32 {
         match self {
             Self::Nothing => 0,
-            Self::Ball(centre, limit) => boxes.distances_squared(simd, centre).simd_le(*limit).to_bitmask() as u32,
+            Self::Ball(centre, limit) => {
+                boxes.distances_squared(simd, centre).simd_le(*limit).to_bitmask() as u32
+            }
             Self::Box(region) => boxes.overlapping(simd, region),
             Self::Within(gauge, limit) => gauge.costs(simd, boxes, *limit).1,
             Self::View(view) => {

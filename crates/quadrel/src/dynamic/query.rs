@@ -79,7 +79,11 @@ impl<T> DynamicTree<T> {
 
     /// Visits the items that touch a ball.
     pub fn visit_sphere(&self, sphere: &Sphere, visit: impl FnMut(Handle, &T) -> ControlFlow<()>) {
-        self.gather_one(self.ball_probe(sphere), |bounds| bounds.distance(sphere.centre) <= sphere.radius, visit);
+        self.gather_one(
+            self.ball_probe(sphere),
+            |bounds| bounds.distance(sphere.centre) <= sphere.radius,
+            visit,
+        );
     }
 
     /// [`visit_rect`](Self::visit_rect) for many rectangles or points, which is about twice as quick.
@@ -214,16 +218,29 @@ impl<T> DynamicTree<T> {
 
     #[inline]
     fn box_probe(&self, aabb: &Aabb) -> Probe<'static> {
-        if aabb.is_empty() { Probe::Nothing } else { Probe::Box(self.index.grid.rounded(aabb).padded().region()) }
+        if aabb.is_empty() {
+            Probe::Nothing
+        } else {
+            Probe::Box(self.index.grid.rounded(aabb).padded().region())
+        }
     }
 
     #[inline]
     fn ball_probe(&self, &Sphere { centre, radius }: &Sphere) -> Probe<'static> {
         let local = LocalPoint::new(centre - self.index.grid.origin);
-        if centre.is_finite() && radius >= 0.0 { Probe::Ball(local, Gauge::Point(local).cost(radius)) } else { Probe::Nothing }
+        if centre.is_finite() && radius >= 0.0 {
+            Probe::Ball(local, Gauge::Point(local).cost(radius))
+        } else {
+            Probe::Nothing
+        }
     }
 
-    fn gather_one(&self, probe: Probe, keep: impl Fn(&Aabb) -> bool, mut visit: impl FnMut(Handle, &T) -> ControlFlow<()>) {
+    fn gather_one(
+        &self,
+        probe: Probe,
+        keep: impl Fn(&Aabb) -> bool,
+        mut visit: impl FnMut(Handle, &T) -> ControlFlow<()>,
+    ) {
         let _ = self.gather(&[probe], |_, bounds| keep(bounds), |_, handle, value| visit(handle, value));
     }
 
@@ -235,7 +252,8 @@ impl<T> DynamicTree<T> {
         mut visit: impl FnMut(usize, Handle, &T) -> ControlFlow<()>,
     ) {
         let _ = regions.chunks(MAX_PROBES).zip((0..).step_by(MAX_PROBES)).try_for_each(|(regions, first)| {
-            let probes: [_; MAX_PROBES] = std::array::from_fn(|at| regions.get(at).map_or(Probe::Nothing, &probe));
+            let probes: [_; MAX_PROBES] =
+                std::array::from_fn(|at| regions.get(at).map_or(Probe::Nothing, &probe));
             let visit = |at: usize, handle, value: &T| visit(first + at, handle, value);
             self.gather(&probes[..regions.len()], |at, bounds| keep(&regions[at], bounds), visit)
         });

@@ -169,13 +169,28 @@ fn assert_queries(tree: &DynamicTree<Aabb>, model: &Model, scene: &mut Scene) {
 
     let boxes: Vec<_> = (0..scene.rng.usize(..40)).map(|_| scene.aabb()).chain([Aabb::EMPTY]).collect();
     let rects: Vec<_> = boxes.iter().map(|aabb| aabb.ground(up)).collect();
-    let spheres: Vec<_> = boxes.iter().map(|aabb| Sphere { centre: aabb.min, radius: aabb.size().x }).collect();
+    let spheres: Vec<_> =
+        boxes.iter().map(|aabb| Sphere { centre: aabb.min, radius: aabb.size().x }).collect();
     let at = scene.rng.usize(..boxes.len());
-    let only = |which, handle, value: &Aabb, visit: Visitor| if which == at { visit(handle, value) } else { Continue(()) };
-    assert_visits(model, |b| b.overlaps(&boxes[at]), |v| tree.visit_boxes(&boxes, |i, h, b| only(i, h, b, v)));
-    assert_visits(model, |b| b.ground(up).overlaps(&rects[at]), |v| tree.visit_rects(&rects, |i, h, b| only(i, h, b, v)));
+    let only = |which, handle, value: &Aabb, visit: Visitor| {
+        if which == at { visit(handle, value) } else { Continue(()) }
+    };
+    assert_visits(
+        model,
+        |b| b.overlaps(&boxes[at]),
+        |v| tree.visit_boxes(&boxes, |i, h, b| only(i, h, b, v)),
+    );
+    assert_visits(
+        model,
+        |b| b.ground(up).overlaps(&rects[at]),
+        |v| tree.visit_rects(&rects, |i, h, b| only(i, h, b, v)),
+    );
     let Sphere { centre, radius: size } = spheres[at];
-    assert_visits(model, |b| b.distance(centre) <= size, |v| tree.visit_spheres(&spheres, |i, h, b| only(i, h, b, v)));
+    assert_visits(
+        model,
+        |b| b.distance(centre) <= size,
+        |v| tree.visit_spheres(&spheres, |i, h, b| only(i, h, b, v)),
+    );
 
     let ray = scene.ray(corner);
     let span = |b: &Aabb| b.ray_span(&ray).filter(|_| ray.is_valid());
@@ -352,8 +367,8 @@ fn coincident_items_make_a_shallow_tree() {
 /// How many items the walk of a point query hands to the exact test.
 fn candidates(tree: &DynamicTree<()>, point: DVec3) -> usize {
     let mut count = 0;
-    tree.index.gather(
-        &Probe::Box(tree.index.grid.rounded(&Aabb::new(point, point)).region()),
+    let _ = tree.index.gather(
+        &[Probe::Box(tree.index.grid.rounded(&Aabb::new(point, point)).region())],
         &mut |slots| {
             count += slots.len();
             Continue(())

@@ -83,7 +83,14 @@ impl Index {
     }
 
     /// Goes down level by level, so that the cache misses of one level overlap.
-    fn descend<S: Simd>(&self, simd: S, probes: &[Probe], nodes: &[[u32; 2]], leaves: &mut Batch, sink: Sink) -> ControlFlow<()> {
+    fn descend<S: Simd>(
+        &self,
+        simd: S,
+        probes: &[Probe],
+        nodes: &[[u32; 2]],
+        leaves: &mut Batch,
+        sink: Sink,
+    ) -> ControlFlow<()> {
         simd.vectorize(
             #[inline(always)]
             || {
@@ -129,7 +136,8 @@ impl Index {
         let around = |block: u32| Probe::Box(self.heads[block as usize].bounds.region());
         self.reach_leaves(&[around(ROOT as u32)], &mut |all| {
             for firsts in all.chunks(MAX_PROBES) {
-                let probes: [_; MAX_PROBES] = std::array::from_fn(|at| around(firsts[at.min(firsts.len() - 1)][1]));
+                let probes: [_; MAX_PROBES] =
+                    std::array::from_fn(|at| around(firsts[at.min(firsts.len() - 1)][1]));
                 self.reach_leaves(&probes[..firsts.len()], &mut |seconds| {
                     dispatch!(self.level, simd => {
                         for &[probe, second] in seconds {
@@ -148,7 +156,13 @@ impl Index {
     }
 
     #[inline(always)]
-    fn pair_leaves<S: Simd>(&self, simd: S, [first, second]: [usize; 2], items: &mut Batch, sink: Sink) -> ControlFlow<()> {
+    fn pair_leaves<S: Simd>(
+        &self,
+        simd: S,
+        [first, second]: [usize; 2],
+        items: &mut Batch,
+        sink: Sink,
+    ) -> ControlFlow<()> {
         let (ours, theirs) = (&self.blocks[first], &self.blocks[second]);
         let mut partners = self.heads[second].occupied;
         let near = ours.boxes.overlapping(simd, &self.heads[second].bounds.region());

@@ -6,9 +6,9 @@ use fearless_simd::{dispatch, prelude::*, u32x16};
 
 use super::MeshTree;
 use super::tree::{Link, Node};
-use crate::memory::prefetch;
 use crate::View;
 use crate::geometry::lanes::{LANES, LocalView, set_bits};
+use crate::memory::prefetch;
 
 /// What culling kept. Reuse one from frame to frame, and it stops allocating.
 #[derive(Clone, Debug, Default)]

@@ -6,10 +6,12 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use quadrel::dynamic::DynamicTree;
-use quadrel::landscape::Landscape;
 use quadrel::glam::{DVec2, DVec3, dvec3};
+use quadrel::landscape::Landscape;
 use quadrel::terrain::{Placement, Sight, TILE_SIDE, TileHeights, TileId, TileSource};
-use quadrel::{Aabb, Axis, Camera, DrawList, Frame, Heightmap, Lens, Mesh, MeshTree, Ray, Result, Sphere, Terrain};
+use quadrel::{
+    Aabb, Axis, Camera, DrawList, Frame, Heightmap, Lens, Mesh, MeshTree, Ray, Result, Sphere, Terrain,
+};
 
 thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
 
@@ -95,7 +97,8 @@ fn mesh_culling_and_queries() -> Result<()> {
     let tree = MeshTree::build(&mesh, &Default::default())?;
     let (bounds, lens) = (tree.bounds(), Lens::Perspective { fov_degrees: 30.0 });
     let camera = Camera::new(bounds.max, bounds.centre().with_z(bounds.min.z), Axis::Z, lens, [100, 50])?;
-    let rays: Vec<_> = (0..5000).map(|at| camera.ray(DVec2::new((at % 100).into(), (at / 100).into()))).collect();
+    let rays: Vec<_> =
+        (0..5000).map(|at| camera.ray(DVec2::new((at % 100).into(), (at / 100).into()))).collect();
     let lines: Vec<_> = rays.iter().map(|ray| [ray.origin, ray.at(900.0)]).collect();
     let points: Vec<_> = lines.iter().map(|line| line[1]).collect();
     let places: Vec<_> = points.iter().map(|point| point.truncate()).collect();
