@@ -2,6 +2,7 @@
 
 mod inputs;
 mod render;
+mod terrain_file;
 
 use std::path::PathBuf;
 use std::process::{Command, Output};
