@@ -84,10 +84,9 @@ impl Peer {
                     (k, distance.map(f64::from))
                 };
                 let mut answers = Vec::new();
-                let seconds = best_of(1, || {
+                let seconds = best_of(runs, || {
                     answers = rays.iter().enumerate().step_by(PARRY_STRIDE).map(cast).collect()
                 });
-                let _ = runs;
                 Run { way: String::new(), seconds, answers }
             }
         }
