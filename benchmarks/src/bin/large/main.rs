@@ -28,7 +28,7 @@ struct Arguments {
     #[arg(long, default_value_t = 16385)]
     gdal_up_to: u32,
     /// The budget of every job of ours, and GDAL's cache, in MiB
-    #[arg(long, default_value_t = 64)]
+    #[arg(long, default_value_t = 256)]
     memory: u64,
     /// Where the files go for a while; 65537 a side takes 4 GB
     #[arg(long, default_value = "target")]
@@ -162,7 +162,9 @@ impl Bench<'_> {
         let start = (self.side - jobs::RAY_AREA) / 2;
         let read = "gdal_translate -q -of MEM world.tif none";
         let area = format!("{read} -srcwin {start} {start} {0} {0}", jobs::RAY_AREA);
+        // Every row includes the first.
         let rows = [
+            ("starting the process", Job::Nothing, "gdal_translate --version".into(), "gdal_translate"),
             (
                 "first picture's data",
                 Job::FirstView,
@@ -184,13 +186,6 @@ impl Bench<'_> {
             ),
             ("200,000 rays in 4000 x 4000", Job::Rays, area, "GDAL only reading that area"),
         ];
-        // Starting a process is not held against either side.
-        let (mut our_start, mut their_start) = (f64::INFINITY, f64::INFINITY);
-        for _ in 0..3 {
-            our_start = our_start.min(self.ours(Job::Nothing)?.seconds);
-            their_start = their_start
-                .min(self.gdal("gdal_translate --formats", None)?.map_or(0.0, |cost| cost.seconds));
-        }
         let mut peak_mib = 0.0_f64;
         for (task, job, line, peer) in rows {
             forget(&self.folder.join(jobs::WORLD))?;
@@ -199,10 +194,9 @@ impl Bench<'_> {
             let mut theirs = None;
             if self.gdal && !line.is_empty() {
                 forget(&self.folder.join("world.tif"))?;
-                theirs =
-                    self.gdal(&line, Some("places"))?.map(|cost| (peer, (cost.seconds - their_start) * 1e3));
+                theirs = self.gdal(&line, Some("places"))?.map(|cost| (peer, cost.seconds * 1e3));
             }
-            compare(task, "ms", (ours.seconds - our_start) * 1e3, theirs.as_slice());
+            compare(task, "ms", ours.seconds * 1e3, theirs.as_slice());
         }
         compare("reading, peak memory", "MiB", peak_mib, &[]);
         Ok(())
