@@ -79,6 +79,12 @@ impl Clusters {
     }
 }
 
+/// Twice the most that rounding to `f32` has moved any of these corners, along each axis.
+#[inline(always)]
+pub(super) fn vertex_rounding([a, b, c]: [DVec3; 3]) -> DVec3 {
+    a.abs().max(b.abs()).max(c.abs()) * f64::from(f32::EPSILON)
+}
+
 /// Writes all first components, then all second ones, then all third ones.
 #[inline(always)]
 fn transpose<T>(triples: impl ExactSizeIterator<Item = [T; 3]>, out: &mut [T]) {

@@ -150,12 +150,12 @@ impl Mesh {
     }
 }
 
-/// A point near the middle of `bounds`. It is a multiple of a power of two about as large as the
-/// box, so that vertices that are exact in `f32` around zero mostly stay so, and is zero along an
-/// axis where the box is near zero anyway.
+/// A round point near the middle of `bounds`. No coordinate is farther from it than from zero, so
+/// one that is exact in `f32` stays exact.
 fn origin_for(bounds: &Aabb) -> DVec3 {
     let size = bounds.size();
     let step = size.max(DVec3::splat(size.max_element() / 1024.0)).map(|side| side.log2().floor().exp2());
-    let origin = (bounds.centre() / step).trunc() * step;
+    let limit = 2.0 * bounds.min.max(-bounds.max).max(DVec3::ZERO);
+    let origin = (bounds.centre().min(limit).max(-limit) / step).trunc() * step;
     DVec3::select(origin.is_finite_mask(), origin, if bounds.is_empty() { DVec3::ZERO } else { bounds.min })
 }

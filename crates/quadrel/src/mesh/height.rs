@@ -3,18 +3,21 @@
 //! One place is a ray straight down. A batch needs no order and no stacks: it lists what lies over
 //! each of a block of places, level by level, and tests all of it.
 
+use std::ops::ControlFlow;
+
 use fearless_simd::{dispatch, prelude::*, u32x16};
 use glam::{DVec2, DVec3};
 
 use super::MeshTree;
 use super::batch::in_chunks;
 use super::bearings::Line;
+use super::cluster::vertex_rounding;
 use super::ray::{Found, Stop};
 use super::tree::Link;
 use crate::geometry::lanes::{LANES, set_bits};
 use crate::geometry::{Shear, weights_at_zero};
 use crate::memory::prefetch;
-use crate::{Ground, Ray, Triangle};
+use crate::{Ground, Hit, Ray, Rect, Triangle};
 
 const BLOCK: usize = 128;
 /// With more than this over a block, floors are stacked, and rays that stop at the top one win.
@@ -23,9 +26,10 @@ const CAPACITY: usize = 8 * BLOCK;
 const AHEAD: usize = 8;
 
 impl MeshTree {
-    /// The height of the topmost triangle over a place on the ground.
+    /// The height of the topmost triangle over a place on the ground. A place that misses the mesh's
+    /// border only by the rounding of vertices is on it.
     pub fn height_at(&self, place: DVec2) -> Option<f64> {
-        Some(self.height(&self.cast(&self.plumb_line(place), Stop::AtNearest).found?))
+        Some(self.top_at(place)?.1 + self.origin[self.up.index()])
     }
 
     /// [`height_at`](Self::height_at) for many places.
@@ -35,7 +39,7 @@ impl MeshTree {
 
     /// The height, normal and id of the topmost triangle over a place on the ground.
     pub fn ground_at(&self, place: DVec2) -> Option<Ground> {
-        Some(self.ground(&self.cast(&self.plumb_line(place), Stop::AtNearest).found?))
+        Some(self.ground(&self.top_at(place)?.0))
     }
 
     /// [`ground_at`](Self::ground_at) for many places.
@@ -50,12 +54,35 @@ impl MeshTree {
         Ray { origin: self.up.lift(place, top), direction: -self.up.unit(), max_distance: f64::INFINITY }
     }
 
-    fn local_height(&self, found: &Found) -> f64 {
-        self.cluster(found.cluster).triangle(found.lane).at(found.barycentrics)[self.up.index()]
+    fn top_at(&self, place: DVec2) -> Option<Top> {
+        let found = self.cast(&self.plumb_line(place), Stop::AtNearest).found;
+        found.map(|found| self.with_height(found)).or_else(|| self.top_beside(place))
     }
 
-    fn height(&self, found: &Found) -> f64 {
-        self.local_height(found) + self.origin[self.up.index()]
+    /// The topmost border within the rounding of vertices of a place.
+    fn top_beside(&self, place: DVec2) -> Option<Top> {
+        let (reach, mut top) =
+            (f64::from(f32::EPSILON) * self.up.ground(self.extent()).max_element(), None::<Top>);
+        let (rect, column) = self.column(&Rect { min: place - reach, max: place + reach });
+        self.visit_clusters(&column, &mut |cluster, near, _| {
+            for lane in set_bits(near) {
+                let flat = Triangle(
+                    self.cluster(cluster).triangle(lane).0.map(|corner| self.up.ground(corner).extend(0.0)),
+                );
+                let Hit { distance, normal, barycentrics, .. } = flat.nearest(rect.centre().extend(0.0), 0);
+                let candidate = self.with_height(Found { cluster, lane, barycentrics });
+                let touches = distance <= vertex_rounding(flat.0).max_element();
+                if touches && normal != DVec3::ZERO && top.is_none_or(|top| candidate.1 > top.1) {
+                    top = Some(candidate);
+                }
+            }
+            ControlFlow::Continue(())
+        });
+        top
+    }
+
+    fn with_height(&self, found: Found) -> Top {
+        (found, self.cluster(found.cluster).triangle(found.lane).at(found.barycentrics)[self.up.index()])
     }
 
     fn ground(&self, found: &Found) -> Ground {
@@ -77,7 +104,9 @@ impl MeshTree {
             let (mut lists, mut tops) = ([List::EMPTY; 3], [None; BLOCK]);
             for (places, answers) in places.chunks(BLOCK).zip(answers.chunks_mut(BLOCK)) {
                 self.find_tops(places, &mut lists, &mut tops);
-                answers.iter_mut().zip(&tops).for_each(|(out, top)| *out = top.as_ref().map(&answer));
+                for ((out, top), &place) in answers.iter_mut().zip(&tops).zip(places) {
+                    *out = top.or_else(|| self.top_beside(place)).as_ref().map(&answer);
+                }
             }
         });
     }
@@ -89,7 +118,7 @@ impl MeshTree {
                 Stop::AtNearest,
                 &|at| self.plumb_line(places[at]),
                 &mut |at, probe| {
-                    tops[at] = probe.found.map(|found| (found, self.local_height(&found)));
+                    tops[at] = probe.found.map(|found| self.with_height(found));
                 },
             );
         }

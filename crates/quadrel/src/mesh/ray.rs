@@ -9,7 +9,7 @@ use glam::{DVec3, Vec3A};
 use super::MeshTree;
 use super::batch::{CHUNK, in_chunks};
 use super::bearings::Line;
-use super::cluster::Cluster;
+use super::cluster::{Cluster, vertex_rounding};
 use super::tree::Link;
 use super::walk::Probe;
 use crate::geometry::Shear;
@@ -55,28 +55,17 @@ impl MeshTree {
 
     /// Whether no triangle lies between two points. Touching the surface at an end does not block.
     pub fn is_visible(&self, from: DVec3, to: DVec3) -> bool {
-        !self.any_hit(&self.sight_line(from, to))
+        self.cast(&sight_line([from, to]), Stop::BetweenEnds).found.is_none()
     }
 
     /// [`is_visible`](Self::is_visible) for many pairs of points.
     pub fn are_visible(&self, lines: &[[DVec3; 2]], visible: &mut [bool]) {
         in_chunks(lines, visible, |lines, visible| {
-            let ray = |at: usize| self.sight_line(lines[at][0], lines[at][1]);
-            self.cast_many(lines.len(), Stop::AtAny, &ray, &mut |at, probe| {
+            let ray = |at: usize| sight_line(lines[at]);
+            self.cast_many(lines.len(), Stop::BetweenEnds, &ray, &mut |at, probe| {
                 visible[at] = probe.found.is_none()
             });
         });
-    }
-
-    /// The segment between two points, less a margin at each end. The margin also covers the
-    /// rounding of vertices, which can leave a point of the user's surface just behind ours.
-    #[inline(always)]
-    fn sight_line(&self, from: DVec3, to: DVec3) -> Ray {
-        let direction = to - from;
-        let rounding =
-            f64::from(ROUNDING) * (from - self.origin).abs().max((to - self.origin).abs()).max_element();
-        let margin = Ray::SIGHT_MARGIN.max(rounding / direction.abs().max_element());
-        Ray { origin: from + direction * margin, direction, max_distance: 1.0 - 2.0 * margin }
     }
 
     pub(super) fn cast(&self, ray: &Ray, stop: Stop) -> RayProbe {
@@ -123,11 +112,19 @@ impl MeshTree {
     }
 }
 
+/// The segment between two points, with distances from zero to one.
+#[inline(always)]
+fn sight_line([from, to]: [DVec3; 2]) -> Ray {
+    Ray { origin: from, direction: to - from, max_distance: 1.0 }
+}
+
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(super) enum Stop {
     #[default]
     AtNearest,
     AtAny,
+    /// At any triangle that a [`sight_line`] does more than touch with an end.
+    BetweenEnds,
 }
 
 /// A point of a triangle.
@@ -191,6 +188,17 @@ impl RayProbe {
         self.limit = (reach * self.depth_per_distance) as f32 * (1.0 + ROUNDING);
     }
 
+    /// Whether a sight line that meets a triangle at `distance` has an end in its plane. The
+    /// rounding of vertices can leave a point of the user's surface just behind ours.
+    #[inline(always)]
+    fn ends_on(&self, [a, b, c]: [DVec3; 3], distance: f64) -> bool {
+        let to_end = (self.skipped + distance).min(self.reach - distance);
+        let rounding = vertex_rounding([a + self.origin, b + self.origin, c + self.origin]);
+        let normal = (b - a).cross(c - a);
+        let off_plane = to_end * self.depth_per_distance * normal.dot(self.shear.slopes.extend(1.0));
+        to_end <= Ray::SIGHT_MARGIN || off_plane.abs() <= rounding.dot(normal.abs())
+    }
+
     #[inline(always)]
     fn hit(&self, tree: &MeshTree) -> Option<Hit> {
         Some(tree.hit(self.found.as_ref()?, self.skipped + self.reach))
@@ -212,10 +220,11 @@ impl Probe for RayProbe {
             let c = cluster.corner(lane, 2, axes) - self.origin;
             let Some((barycentrics, depth)) = self.shear.meet([a, b, c]) else { continue };
             let distance = depth * self.shear.distance_per_depth;
-            if distance >= 0.0 && distance <= self.reach {
+            let only_touches = || self.stop == Stop::BetweenEnds && self.ends_on([a, b, c], distance);
+            if distance >= 0.0 && distance <= self.reach && !only_touches() {
                 self.found = Some(Found { cluster: link, lane, barycentrics });
                 self.shorten(distance.abs());
-                if self.stop == Stop::AtAny {
+                if self.stop != Stop::AtNearest {
                     self.limit = -1.0;
                     return;
                 }

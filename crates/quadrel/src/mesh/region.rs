@@ -14,14 +14,15 @@ use crate::{Aabb, Rect, Sphere, Triangle};
 
 /// Takes a cluster, a bit for each of its triangles that may touch a box, and one for each that
 /// has a corner inside.
-type Visit<'a> = dyn FnMut(Cluster, u32, u32) -> ControlFlow<()> + 'a;
+type Visit<'a> = dyn FnMut(Link, u32, u32) -> ControlFlow<()> + 'a;
 
 impl MeshTree {
     /// Replaces `ids` with the triangles whose projection on the ground touches a rectangle.
     pub fn triangles_in_rect(&self, rect: &Rect, ids: &mut Vec<u32>) {
         ids.clear();
         let (rect, column) = self.column(rect);
-        self.visit_clusters(&column, &mut |cluster, near, mut touching| {
+        self.visit_clusters(&column, &mut |link, near, mut touching| {
+            let cluster = self.cluster(link);
             for lane in set_bits(near & !touching) {
                 touching |= u32::from(cluster.triangle(lane).touches_rect(&rect, self.up)) << lane;
             }
@@ -59,7 +60,7 @@ impl MeshTree {
     }
 
     /// A rectangle relative to the tree, and the endless box over it.
-    fn column(&self, rect: &Rect) -> (Rect, Aabb) {
+    pub(super) fn column(&self, rect: &Rect) -> (Rect, Aabb) {
         let origin = self.up.ground(self.origin);
         let (min, max) = (rect.min - origin, rect.max - origin);
         (
@@ -74,7 +75,8 @@ impl MeshTree {
         touches: impl Fn(&Triangle, bool) -> bool,
         mut visit: impl FnMut(u64, Triangle) -> ControlFlow<()>,
     ) {
-        self.visit_clusters(region, &mut |cluster, near, with_corner| {
+        self.visit_clusters(region, &mut |link, near, with_corner| {
+            let cluster = self.cluster(link);
             for lane in set_bits(near) {
                 let triangle = cluster.triangle(lane);
                 if touches(&triangle, with_corner >> lane & 1 != 0) {
@@ -86,7 +88,7 @@ impl MeshTree {
         });
     }
 
-    fn visit_clusters(&self, region: &Aabb, visit: &mut Visit) {
+    pub(super) fn visit_clusters(&self, region: &Aabb, visit: &mut Visit) {
         if !region.is_empty() {
             let region = LocalBox::new(region);
             let _ = dispatch!(self.level, simd => self.visit_node(simd, self.root_link(), &region, visit));
@@ -114,9 +116,8 @@ impl MeshTree {
                 for lane in set_bits(touched) {
                     let child = node.links[lane % LANES];
                     if child.is_cluster() {
-                        let cluster = self.cluster(child);
-                        let (near, with_corner) = classify(simd, cluster, region);
-                        visit(cluster, near, with_corner)?;
+                        let (near, with_corner) = classify(simd, self.cluster(child), region);
+                        visit(child, near, with_corner)?;
                     } else {
                         self.visit_node(simd, child, region, visit)?;
                     }

@@ -204,19 +204,48 @@ fn sight_equals_brute_force_and_ends_do_not_block() {
             assert!(if visible { is_clear(from + margin, to - margin) } else { !is_clear(from, to) });
         }
     });
-    // The user's own points of a slope, which rounding to `f32` leaves on either side of it.
+}
+
+/// A tilted square in the user's doubles, which rounding to `f32` leaves on either side of ours.
+fn slope(rng: &mut Rng, side: f64) -> (MeshTree, impl Fn(f64, f64) -> DVec3 + use<>) {
+    let (corner, tilt) = (FAR_OFF + signed(rng), signed(rng).truncate() * 0.3);
+    let at = move |x: f64, y: f64| corner + dvec3(x, y, tilt.dot(DVec2::new(x, y))) * side;
+    let cells = (0..49).map(|cell| (f64::from(cell % 7), f64::from(cell / 7)));
+    let halves = |(x, y): (f64, f64)| {
+        [[(0.0, 0.0), (1.0, 0.0), (1.0, 1.0)], [(0.0, 0.0), (1.0, 1.0), (0.0, 1.0)]]
+            .map(|half| half.map(|(dx, dy)| at((x + dx) / 7.0, (y + dy) / 7.0)))
+    };
+    (build(&soup(cells.flat_map(halves)), Axis::Z, Split::Tuned), at)
+}
+
+#[test]
+fn a_sight_line_may_start_on_the_surface_at_any_slant() {
     let rng = &mut Rng::with_seed(8);
-    for _ in 0..200 {
-        let slope =
-            Triangle([DVec3::X, DVec3::Y, -DVec3::ONE].map(|corner| FAR_OFF + corner * 900.0 + signed(rng)));
-        let tree = build(&soup([slope.0]), Axis::Z, Split::Tuned);
-        let (foot, mast) = (slope.at(dvec3(0.3, 0.3, 0.4)), slope.normal() * 2.0 + signed(rng));
-        assert!(
-            tree.is_visible(foot, foot + mast)
-                && tree.is_visible(foot - mast, foot)
-                && tree.is_visible(foot, foot)
-        );
-        assert!(!tree.is_visible(foot - mast, foot + mast));
+    let (tree, at) = slope(rng, 5000.0);
+    for _ in 0..2000 {
+        let [foot, far] = [(); 2].map(|()| at(rng.f64(), rng.f64()));
+        let lift = DVec3::Z * [0.02, 1.7, 300.0][rng.usize(..3)];
+        assert!(tree.is_visible(foot, far + lift) && tree.is_visible(far - lift, foot));
+        assert!(tree.is_visible(foot, foot + lift) && tree.is_visible(foot, foot));
+        assert!(!tree.is_visible(foot - lift, far + lift));
+    }
+}
+
+#[test]
+fn the_user_s_own_border_has_heights() {
+    let rng = &mut Rng::with_seed(17);
+    for side in [0.6, 5000.0] {
+        let (tree, at) = slope(rng, side);
+        let along = (0..200).map(|step| f64::from(step / 4) / 49.0);
+        let border: Vec<_> =
+            along.zip(0..).map(|(t, k)| [at(t, 0.0), at(t, 1.0), at(0.0, t), at(1.0, t)][k % 4]).collect();
+        let mut heights = vec![None; border.len()];
+        tree.heights_at(&border.iter().map(|point| point.truncate()).collect::<Vec<_>>(), &mut heights);
+        for (point, height) in border.iter().zip(heights) {
+            assert!(height.is_some_and(|height| (height - point.z).abs() < 1e-6 * side), "{point}");
+            assert_eq!(tree.height_at(point.truncate()), height);
+        }
+        assert_eq!(tree.height_at(at(-1e-5, 0.5).truncate()), None);
     }
 }
 

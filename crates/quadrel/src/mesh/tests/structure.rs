@@ -93,6 +93,16 @@ fn bad_meshes_are_refused() {
 }
 
 #[test]
+fn doubles_that_are_floats_do_not_move() {
+    let rng = &mut Rng::with_seed(25);
+    for _ in 0..2000 {
+        let (centre, size) = (signed(rng) * 10_f64.powi(rng.i32(-2..7)), 10_f64.powi(rng.i32(-3..4)));
+        let corners = [(); 3].map(|()| (centre + signed(rng) * size).as_vec3().as_dvec3());
+        assert_eq!(soup([corners]).triangle(0).0, corners);
+    }
+}
+
+#[test]
 fn far_vertices_keep_their_centimetres() {
     let corners = [dvec3(0.0, 0.0, 0.01), dvec3(0.01, 0.0, 0.02), dvec3(0.0, 0.01, 0.03)]
         .map(|corner| corner + FAR_OFF);
