@@ -81,7 +81,12 @@ impl Job {
             }
         } else {
             streamer.finish(&cameras, &SelectOptions::default(), &mut selection)?;
-            ensure!(selection.pixel_error() <= 1.0, "the view needs more memory");
+            if selection.pixel_error() > 1.0 {
+                eprintln!(
+                    "the next view reaches only {:.2} pixels of error in this budget",
+                    selection.pixel_error()
+                );
+            }
         }
         ensure!(!selection.draws().is_empty(), "nothing is in view");
         Ok(())

@@ -54,8 +54,8 @@ fn hills(column: u32, row: u32) -> f32 {
 
 /// Floats on no lattice, with a lake that covers whole tiles and scattered holes.
 fn holed(column: u32, row: u32) -> f32 {
-    let is_hole =
-        column.abs_diff(640).pow(2) + row.abs_diff(400).pow(2) < 250 * 250 || (column * 7 + row) % 997 == 0;
+    let is_hole = column.abs_diff(640).pow(2) + row.abs_diff(400).pow(2) < 250 * 250
+        || (column * 7 + row).is_multiple_of(997);
     if is_hole { f32::NAN } else { (hills(column, row) - 50.0) / (1.0 + column as f32 / 777.0) }
 }
 
