@@ -4,7 +4,7 @@ use std::f64::consts::TAU;
 use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use benchmarks::report::{best_of, compare, heading};
 use quadrel::glam::DVec2;
 use quadrel::terrain::detail::{SelectOptions, Selection, StreamOptions, Streamer};
@@ -21,7 +21,7 @@ const TARGET_US: f64 = 1e6 / 60.0 / 50.0;
 fn camera(terrain: &Terrain, turns: f64, (_, height, pitch): (&str, f64, f64)) -> Result<Camera> {
     let (bounds, outward) = (terrain.bounds(), DVec2::from_angle(turns * TAU));
     let place = bounds.centre().truncate() + outward * bounds.size().truncate() / 8.0;
-    let ground = terrain.height_at(place)?.context("the camera is over a hole")?;
+    let ground = terrain.height_at(place)?.unwrap_or(bounds.max.z);
     let eye = place.extend(ground + height * bounds.size().x);
     let ahead = outward.perp().extend(pitch.to_radians().tan());
     Ok(Camera::new(eye, eye + ahead, Axis::Z, Lens::Perspective { fov_degrees: 60.0 }, [1920, 1080])?)

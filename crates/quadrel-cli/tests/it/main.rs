@@ -1,5 +1,6 @@
 //! The built command, driven from outside.
 
+mod export;
 mod inputs;
 mod render;
 mod terrain_file;
