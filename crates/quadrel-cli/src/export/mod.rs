@@ -2,7 +2,7 @@
 
 mod model;
 mod terrain;
-mod texture;
+mod tiles;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -19,7 +19,7 @@ use crate::input::{Input, Scene};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The mesh to write: .glb, .obj, .ply or .stl
+    /// The mesh to write: .glb, .obj, .ply or .stl; with --format, the folder
     #[arg(short, long, value_name = "OUTPUT")]
     output: PathBuf,
     /// How far above or below a terrain the mesh may lie, in the unit of its heights; 0 is exact
@@ -37,6 +37,8 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
+    tiles: tiles::TileArgs,
+    #[command(flatten)]
     camera: CameraArgs,
     #[command(flatten)]
     input: Input,
@@ -52,9 +54,12 @@ fn parse_region(text: &str) -> Result<Rect, String> {
 pub fn run(args: Args, memory: u64) -> Result<()> {
     args.input.require()?;
     args.camera.check()?;
+    if let Some(format) = args.tiles.format {
+        return tiles::export(&args, format, memory);
+    }
     ensure!(
         MeshFormat::of(&args.output).is_some(),
-        Usage(format!("{}: a mesh is written as .glb, .obj, .ply or .stl", args.output.display()))
+        Usage(format!("{}: a mesh is written as .glb, .obj, .ply or .stl; a folder of tiles needs --format", args.output.display()))
     );
     if args.input.is_mesh() {
         ensure!(

@@ -9,17 +9,18 @@ use quadrel::terrain::detail::{
     GridMesh, Mesher, MesherOptions, Outlines, SelectOptions, Selection, StreamOptions, Streamer,
 };
 use quadrel::{Frame, Rect, Terrain};
-use quadrel_io::export::write_terrain;
+use quadrel_io::export::{drape, write_terrain};
 
 use super::Args;
-use super::texture::drape;
 use crate::note;
 use crate::progress::Progress;
 
 /// Any viewer or engine opens a mesh of this size at once.
 const DEFAULT_TRIANGLES: usize = 1_000_000;
+/// Every engine and phone loads a texture of this side.
+const TEXTURE_SIDE: usize = 4096;
 /// The share of the memory, as a divisor, that imagery may take while it is read, and again as a texture.
-const IMAGERY_SHARE: u64 = 4;
+pub const IMAGERY_SHARE: u64 = 4;
 /// A region's side that is this near to a sample, in cells, is taken to be on it.
 const SNAP_CELLS: f64 = 1e-6;
 
@@ -34,7 +35,11 @@ pub fn export(args: &Args, terrain: Terrain, memory: u64) -> Result<()> {
     } else {
         watertight(args, terrain, memory - 2 * for_imagery)?
     };
-    let paint = imagery.map(|imagery| drape(&*imagery, &frame, &mesh, for_imagery)).transpose()?;
+    let side = TEXTURE_SIDE.min((for_imagery / 4).isqrt()) as u32;
+    let (paint, coarser) = imagery.map(|imagery| drape(&*imagery, &frame, &mesh, side)).transpose()?.unzip();
+    if let Some(factor @ 2..) = coarser {
+        note(format!("the imagery is {factor} times coarser in the mesh's one texture; a --region keeps more"));
+    }
     let (triangles, vertices, error) = (mesh.triangles.len(), mesh.vertices.len(), mesh.error);
     let inputs = [&args.input.paths, args.input.imagery.as_slice()].concat();
     write_terrain(&args.output, mesh, &frame, paint.as_ref(), &inputs)?.iter().for_each(note);

@@ -31,6 +31,33 @@ fn crs(text: &str) -> Crs {
     text.parse::<System>().unwrap().crs.unwrap()
 }
 
+/// The longitudes and latitudes are those of GDAL 3.10.3, without shift grids.
+#[test]
+fn places_agree_with_gdal_to_a_centimetre() {
+    let places = [
+        (32631, [680000.5, 4890000.25], [5.2504396026, 44.1410373220]),
+        (32631, [200000.0, 100000.0], [0.3046434948, 0.9037231209]),
+        (32760, [820000.0, 8100000.0], [-179.9922486230, -17.1623931162]),
+        (2263, [987654.3, 210000.1], [-73.9877146171, 40.7430776733]),
+        (2965, [406000.0, 1803000.0], [-85.3877377930, 40.1981445472]),
+        (2056, [2683000.0, 1248000.0], [8.5376902957, 47.3776072162]),
+        (2056, [2500000.0, 1117000.0], [6.1431684272, 46.1970126238]),
+        (27700, [530000.0, 180000.0], [-0.1283539405, 51.5039908276]),
+        (27700, [216600.0, 771300.0], [-5.0047837196, 56.7969853355]),
+        (3031, [100000.0, -250000.0], [158.1985905136, -87.5222096591]),
+        (3857, [15444000.0, 4212000.0], [138.7358124794, 35.3533186259]),
+    ];
+    for (code, ground, degrees) in places {
+        let own = Projection::new(&System::from_epsg(code).crs.unwrap()).unwrap();
+        let (ground, degrees) = (DVec2::from(ground), DVec2::from(degrees));
+        let off = own.to(&Projection::wgs84(), ground).unwrap() - degrees;
+        let off_m = (off * DVec2::new(degrees.y.to_radians().cos(), 1.0)).length() * 111_700.0;
+        assert!(off_m < 0.01, "EPSG:{code} is {off_m} m off");
+        let back = Projection::wgs84().to(&own, degrees).unwrap().distance(ground);
+        assert!(back < 0.01, "EPSG:{code} is {back} units off on the way back");
+    }
+}
+
 #[test]
 fn descriptions_agree_with_their_epsg_code_and_no_other() {
     let cases = [(ESRI_FEET, "2263"), (WKT2_LAMBERT, "2154"), (ARC_INFO, "32733"), (ESRI_SWISS, "2056")];

@@ -17,6 +17,11 @@ impl Projection {
         proj.map(Self).map_err(|error| format!("{} is not supported: {error}", crs.name))
     }
 
+    /// Longitude and latitude, as GPS and Cesium have them.
+    pub(crate) fn wgs84() -> Self {
+        Self(Proj::from_proj_string("+proj=longlat +datum=WGS84").expect("the definition is valid"))
+    }
+
     /// A point of this system in another; `None` where either has no such place. Angles are degrees.
     pub(crate) fn to(&self, other: &Self, point: DVec2) -> Option<DVec2> {
         let point = if self.0.is_latlong() { point.map(f64::to_radians) } else { point };

@@ -2,38 +2,29 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
 use quadrel::glam::{DVec2, UVec2};
 use quadrel::mesh::{Image, Material, Paint};
 use quadrel::terrain::detail::{GridMesh, IMAGE_SIDE, Imagery, NodeId};
 use quadrel::{Frame, Rect};
 use rayon::prelude::*;
 
-use crate::note;
+use crate::Result;
 
-/// Every engine and phone loads a texture of this side.
-const MAX_SIDE: u32 = 4096;
 /// Pixels across a node, without the patch's rim.
 const PATCH: u32 = IMAGE_SIDE - 2;
 /// Where the imagery has nothing.
 const GREY: u8 = 160;
 
-/// The finest level of the imagery whose part under the mesh fits a texture and `memory_bytes`.
-pub fn drape(imagery: &dyn Imagery, frame: &Frame, mesh: &GridMesh, memory_bytes: usize) -> Result<Paint> {
+/// A texture of at most `max_side` pixels a side (or else the root's 256), from the finest level of
+/// the imagery that fits. Also returns how many times coarser than the imagery that is.
+pub fn drape(imagery: &dyn Imagery, frame: &Frame, mesh: &GridMesh, max_side: u32) -> Result<(Paint, u32)> {
     let places = || mesh.vertices.iter().map(|&[column, row, _]| DVec2::new(column.into(), row.into()));
     let (bounds, root) = (Rect::around(places()), NodeId::root(frame).level);
-    let max_side = f64::from(MAX_SIDE).min((memory_bytes as f64 / 4.0).sqrt());
     let pixels_a_cell = |level: u32| f64::from(PATCH) / f64::from(1 << level);
     let pixels =
         |level| [(bounds.min * pixels_a_cell(level)).floor(), (bounds.max * pixels_a_cell(level)).ceil()];
-    let fits = |&level: &u32| (pixels(level)[1] - pixels(level)[0]).max_element() <= max_side;
+    let fits = |&level: &u32| (pixels(level)[1] - pixels(level)[0]).max_element() <= max_side.into();
     let level = (imagery.finest_level()..root).find(fits).unwrap_or(root);
-    if level > imagery.finest_level() {
-        let factor = 1 << (level - imagery.finest_level());
-        note(format!(
-            "the imagery is {factor} times coarser in the mesh's one texture; a --region keeps more"
-        ));
-    }
 
     let [first, end] = pixels(level);
     let size = (end - first).as_uvec2();
@@ -55,14 +46,15 @@ pub fn drape(imagery: &dyn Imagery, frame: &Frame, mesh: &GridMesh, memory_bytes
             }
         }
     }
-    Ok(Paint {
+    let paint = Paint {
         vertex_uvs: places()
             .map(|place| ((place * pixels_a_cell(level) - first) / (end - first)).as_vec2().into())
             .collect(),
         triangle_materials: vec![0; mesh.triangles.len()],
         materials: vec![Material { colour: [1.0; 3], texture: Some(Arc::new(image)) }],
         ..Paint::default()
-    })
+    };
+    Ok((paint, 1 << level.saturating_sub(imagery.finest_level())))
 }
 
 /// Lays a patch without its rim over the image. `corner` wraps if it lies before the image's.
