@@ -59,7 +59,10 @@ pub fn run(args: Args, memory: u64) -> Result<()> {
     }
     ensure!(
         MeshFormat::of(&args.output).is_some(),
-        Usage(format!("{}: a mesh is written as .glb, .obj, .ply or .stl; a folder of tiles needs --format", args.output.display()))
+        Usage(format!(
+            "{}: a mesh is written as .glb, .obj, .ply or .stl; a folder of tiles needs --format",
+            args.output.display()
+        ))
     );
     if args.input.is_mesh() {
         ensure!(

@@ -38,7 +38,9 @@ pub fn export(args: &Args, terrain: Terrain, memory: u64) -> Result<()> {
     let side = TEXTURE_SIDE.min((for_imagery / 4).isqrt()) as u32;
     let (paint, coarser) = imagery.map(|imagery| drape(&*imagery, &frame, &mesh, side)).transpose()?.unzip();
     if let Some(factor @ 2..) = coarser {
-        note(format!("the imagery is {factor} times coarser in the mesh's one texture; a --region keeps more"));
+        note(format!(
+            "the imagery is {factor} times coarser in the mesh's one texture; a --region keeps more"
+        ));
     }
     let (triangles, vertices, error) = (mesh.triangles.len(), mesh.vertices.len(), mesh.error);
     let inputs = [&args.input.paths, args.input.imagery.as_slice()].concat();

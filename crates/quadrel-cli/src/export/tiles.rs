@@ -39,7 +39,13 @@ pub struct TileArgs {
     geoid: Option<Geoid>,
     /// The height in metres of holes and of what lies beyond the data
     /// [default: 0 in a quantized mesh, the lowest height in heightmaps]
-    #[arg(long, value_name = "HEIGHT", help_heading = "Tiles", requires = "format", allow_hyphen_values = true)]
+    #[arg(
+        long,
+        value_name = "HEIGHT",
+        help_heading = "Tiles",
+        requires = "format",
+        allow_hyphen_values = true
+    )]
     fill: Option<f64>,
     /// Cells along a chunk [default: 256], or samples along a heightmap [default: 1025]
     #[arg(long, value_name = "N", help_heading = "Tiles", requires = "format")]
@@ -98,15 +104,20 @@ pub fn export(args: &Args, format: Format, memory: u64) -> Result<()> {
     }
     let folder = Folder::create(&args.output, &inputs)?;
     // The terrain leaves half of the memory to its tiles.
-    let Scene::Terrain(terrain) = args.input.open(memory / 2, &[])? else { unreachable!("meshes are refused") };
+    let Scene::Terrain(terrain) = args.input.open(memory / 2, &[])? else {
+        unreachable!("meshes are refused")
+    };
     let for_imagery = memory / 2 / IMAGERY_SHARE;
-    let imagery = if format.is_gltf() { args.input.imagery(terrain.frame(), for_imagery, &[])? } else { None };
+    let imagery =
+        if format.is_gltf() { args.input.imagery(terrain.frame(), for_imagery, &[])? } else { None };
     let memory = memory / 2 - if imagery.is_some() { for_imagery } else { 0 };
     let heightmaps = |encoding| TileFormat::Heightmaps { samples: tiles.tile_size.unwrap_or(1025), encoding };
     let layout = match format {
         Format::QuantizedMesh => TileFormat::QuantizedMesh,
         Format::Tileset => TileFormat::Tileset,
-        Format::Chunks => TileFormat::Chunks { cells: tiles.tile_size.unwrap_or(256), levels: tiles.lods.unwrap_or(3) },
+        Format::Chunks => {
+            TileFormat::Chunks { cells: tiles.tile_size.unwrap_or(256), levels: tiles.lods.unwrap_or(3) }
+        }
         Format::Png16 => heightmaps(HeightEncoding::Png),
         Format::R16 => heightmaps(HeightEncoding::Raw),
     };
@@ -131,7 +142,8 @@ fn tell(args: &Args, format: Format, report: TileReport) -> Result<()> {
     notes.iter().for_each(note);
     let (index, mut out) = (args.output.join(index).display().to_string(), std::io::stdout());
     if args.json {
-        let report = json!({ "index": index, "tiles": tiles, "levels": levels, "bytes": bytes, "max_error": error_m });
+        let report =
+            json!({ "index": index, "tiles": tiles, "levels": levels, "bytes": bytes, "max_error": error_m });
         return Ok(writeln!(out, "{report}")?);
     }
     let counted = |count: usize, what: &str| format!("{count} {what}{}", if count == 1 { "" } else { "s" });
@@ -139,7 +151,11 @@ fn tell(args: &Args, format: Format, report: TileReport) -> Result<()> {
     let (megabytes, error_m) = (bytes as f64 / 1e6, rounded_up(error_m));
     writeln!(out, "{index}: {tiles} in {levels}, {megabytes:.1} MB, within {error_m} m of the surface")?;
     if format.is_for_cesium() {
-        writeln!(out, "To look at it, run this in {} and open http://127.0.0.1:8000/", args.output.display())?;
+        writeln!(
+            out,
+            "To look at it, run this in {} and open http://127.0.0.1:8000/",
+            args.output.display()
+        )?;
         writeln!(out, "    python3 -m http.server 8000 --bind 127.0.0.1")?;
     }
     Ok(())

@@ -62,22 +62,26 @@ impl Bend {
         let half = DVec2::splat(step).min(area.size()) / 2.0;
         let centres = Rect::new(area.min + half, area.max - half);
         let by_pole = earth.pole.map(|pole| grown(Rect::new(pole, pole), POLE_STEPS * step));
-        let ring = by_pole.into_iter().flat_map(|square| lattice(square, 2)).filter(|&at| centres.contains(at));
+        let ring =
+            by_pole.into_iter().flat_map(|square| lattice(square, 2)).filter(|&at| centres.contains(at));
         for centre in lattice(centres, 4).chain(ring) {
             let is_by_pole = earth.pole.is_some_and(|pole| pole.distance(centre) < 0.99 * POLE_STEPS * step);
             let middle = earth.to_degrees(centre);
             let to_local = east_north_up(middle.extend(0.0)).inverse();
             for reach in [DVec2::X, DVec2::Y, DVec2::ONE, DVec2::new(1.0, -1.0)].map(|way| way * half) {
                 let [a, b] = [centre - reach, centre + reach].map(|end| earth.to_degrees(end));
-                let [a, b] = if earth.pole.is_some() { [a, b].map(|end| near(end, middle.x)) } else { [a, b] };
-                let off = to_local.transform_point3(earth_centred(a.extend(0.0)).midpoint(earth_centred(b.extend(0.0))));
+                let [a, b] =
+                    if earth.pole.is_some() { [a, b].map(|end| near(end, middle.x)) } else { [a, b] };
+                let off = to_local
+                    .transform_point3(earth_centred(a.extend(0.0)).midpoint(earth_centred(b.extend(0.0))));
                 let mut horizontal_m = off.truncate().length();
                 let span = if is_by_pole { DVec2::Y * (b - a) } else { b - a };
                 if flat == Flat::AlsoInDegrees && !is_by_pole {
                     let degrees = (a.midpoint(b) - middle) * DVec2::new(middle.y.to_radians().cos(), 1.0);
                     horizontal_m += degrees.length() * METRES_A_DEGREE;
                 }
-                let span = span * DVec2::new(if earth.pole.is_some() { middle.y.to_radians().cos() } else { 1.0 }, 1.0);
+                let span = span
+                    * DVec2::new(if earth.pole.is_some() { middle.y.to_radians().cos() } else { 1.0 }, 1.0);
                 bend.vertical_m = bend.vertical_m.max(SAFETY * off.z.abs() + earth.undulation.bend_m(span));
                 bend.horizontal_m = bend.horizontal_m.max(SAFETY * horizontal_m);
             }

@@ -19,14 +19,17 @@ const MESH_SHARE: f64 = 0.98;
 
 pub(super) fn write(job: &Job, cells: u32, levels: u32) -> Result<TileReport> {
     if !(cells.is_power_of_two() && (16..=4096).contains(&cells)) {
-        return Err(invalid(format!("a chunk's side must be a power of two from 16 to 4096 cells, not {cells}")));
+        return Err(invalid(format!(
+            "a chunk's side must be a power of two from 16 to 4096 cells, not {cells}"
+        )));
     }
     if !(1..=8).contains(&levels) {
         return Err(invalid(format!("chunks have from 1 to 8 levels of detail, not {levels}")));
     }
     let counts = (grid_area(job.frame()).max / f64::from(cells)).ceil().as_uvec2();
     let node = |column, row| NodeId { level: cells.ilog2(), column, row };
-    let nodes: Vec<_> = (0..counts.y).flat_map(|row| (0..counts.x).map(move |column| node(column, row))).collect();
+    let nodes: Vec<_> =
+        (0..counts.y).flat_map(|row| (0..counts.x).map(move |column| node(column, row))).collect();
     let (meshers, place) = (job.meshers()?, |grid| local_metres(job, grid));
     let allowed_m = |level: u32| job.spare_m() * ERROR_FACTOR.powi(level as i32);
     // Textures are made in a few copies, and get a part of the memory.
@@ -48,15 +51,19 @@ pub(super) fn write(job: &Job, cells: u32, levels: u32) -> Result<TileReport> {
         };
         (0..levels).map(write_level).collect::<Result<Vec<Option<Patch>>>>()
     };
-    let written = job.each(&nodes, CELL_BYTES * (cells as usize).pow(2) + texture_bytes, [0.0, 1.0], write)?;
+    let written =
+        job.each(&nodes, CELL_BYTES * (cells as usize).pow(2) + texture_bytes, [0.0, 1.0], write)?;
 
-    let (mut report, mut chunks) = (TileReport { index: INDEX.into(), levels, ..Default::default() }, Vec::new());
+    let (mut report, mut chunks) =
+        (TileReport { index: INDEX.into(), levels, ..Default::default() }, Vec::new());
     for (node, patches) in nodes.into_iter().zip(written) {
         let describe = |(level, patch): (u32, &Option<Patch>)| {
             let Patch { bounds, error_m, triangles } = (*patch)?;
             let [a, b] = [bounds.min, bounds.max].map(y_up);
             let (file, bounds) = (name(node, level), [a.min(b).to_array(), a.max(b).to_array()]);
-            Some(json!({ "lod": level, "file": file, "error_m": error_m, "triangles": triangles, "bounds": bounds }))
+            Some(
+                json!({ "lod": level, "file": file, "error_m": error_m, "triangles": triangles, "bounds": bounds }),
+            )
         };
         let lods: Vec<Value> = (0..).zip(&patches).filter_map(describe).collect();
         report.tiles += lods.len();
@@ -70,7 +77,9 @@ pub(super) fn write(job: &Job, cells: u32, levels: u32) -> Result<TileReport> {
     }
     if report.error_m > job.max_error_m {
         let reached = report.error_m;
-        return Err(invalid(format!("float32 keeps these chunks only to {reached:.4} m: raise --max-error, or make them smaller")));
+        return Err(invalid(format!(
+            "float32 keeps these chunks only to {reached:.4} m: raise --max-error, or make them smaller"
+        )));
     }
     let origin = job.frame().grid_to_file(grid_area(job.frame()).max.with_x(0.0).extend(0.0)).truncate();
     let index = json!({

@@ -49,14 +49,16 @@ pub(super) struct Earth<'a> {
 impl<'a> Earth<'a> {
     pub fn new(job: &Job<'a>, crs: &Crs) -> Result<Self> {
         let frame = job.frame();
-        let own = Projection::new(crs).map_err(|why| invalid(format!("{why}; name the system with --crs")))?;
+        let own =
+            Projection::new(crs).map_err(|why| invalid(format!("{why}; name the system with --crs")))?;
         let (wgs84, area) = (Projection::wgs84(), grid_area(frame));
         let is_unmoved = |grid: DVec2| {
             let ground = frame.grid_to_file(grid.extend(0.0)).truncate();
             let ground = near(ground, 0.0).with_y(ground.y.clamp(-89.0, 89.0));
             own.to(&wgs84, ground).is_some_and(|moved| near(moved, ground.x).abs_diff_eq(ground, 1e-8))
         };
-        let is_wgs84 = frame.placement().ground_unit == GroundUnit::Degree && lattice(area, 2).all(is_unmoved);
+        let is_wgs84 =
+            frame.placement().ground_unit == GroundUnit::Degree && lattice(area, 2).all(is_unmoved);
         let mut earth = Self {
             frame,
             systems: (!is_wgs84).then_some([own, wgs84]),
@@ -72,7 +74,9 @@ impl<'a> Earth<'a> {
         let added = format!("{:+.2} m at the centre", earth.undulation.at(earth.bounds.centre()));
         earth.note = match geoid {
             Geoid::None => "heights are taken to be above the ellipsoid already (see --geoid)".into(),
-            Geoid::Egm96 => format!("heights are taken to be above sea level; EGM96 adds {added} (see --geoid)"),
+            Geoid::Egm96 => {
+                format!("heights are taken to be above sea level; EGM96 adds {added} (see --geoid)")
+            }
             Geoid::Grid(path) => format!("the geoid in {} adds {added}", path.display()),
         };
         Ok(earth)
@@ -80,7 +84,8 @@ impl<'a> Earth<'a> {
 
     fn find_bounds(&mut self, crs: &Crs) -> Result<()> {
         let area = grid_area(self.frame);
-        let nowhere = || invalid(format!("the heightmap reaches beyond the Earth in {}; check --crs", crs.name));
+        let nowhere =
+            || invalid(format!("the heightmap reaches beyond the Earth in {}; check --crs", crs.name));
         let middle = self.to_degrees(area.centre());
         self.bounds = Rect::new(middle, middle);
         let places: Vec<_> = lattice(area, 32).map(|grid| self.to_degrees(grid)).collect();
@@ -95,7 +100,9 @@ impl<'a> Earth<'a> {
                 let pole = self.to_grid(DVec2::new(0.0, latitude));
                 if area.contains(pole) && (self.to_degrees(pole).y - latitude).abs() < 1e-6 {
                     self.pole = Some(pole);
-                    self.bounds = self.bounds.union(&Rect::new(DVec2::new(-180.0, latitude), DVec2::new(180.0, latitude)));
+                    self.bounds = self
+                        .bounds
+                        .union(&Rect::new(DVec2::new(-180.0, latitude), DVec2::new(180.0, latitude)));
                     (self.bounds.min.x, self.bounds.max.x) = (-180.0, 180.0);
                 }
             }
@@ -117,7 +124,9 @@ impl<'a> Earth<'a> {
     pub fn to_grid(&self, degrees: DVec2) -> DVec2 {
         let mut ground = degrees;
         if let Some([own, wgs84]) = &self.systems {
-            ground = wgs84.to(own, near(degrees, 0.0)).unwrap_or(DVec2::NAN);
+            // A map of the world has the two sides of the antimeridian far apart.
+            let usual = if degrees.x.abs() <= 180.0 { degrees } else { near(degrees, 0.0) };
+            ground = wgs84.to(own, usual).unwrap_or(DVec2::NAN);
             if self.frame.placement().ground_unit == GroundUnit::Degree {
                 ground = near(ground, degrees.x);
             }
@@ -133,6 +142,8 @@ impl<'a> Earth<'a> {
 
     /// From grid space to the Earth's axes.
     pub fn centred(&self, grid: DVec3) -> DVec3 {
-        earth_centred(self.sea_level(grid.truncate()) + DVec3::Z * grid.z * self.frame.placement().height_unit_m)
+        earth_centred(
+            self.sea_level(grid.truncate()) + DVec3::Z * grid.z * self.frame.placement().height_unit_m,
+        )
     }
 }

@@ -38,7 +38,9 @@ impl Folder {
             made => made.map(|()| true).in_file(path)?,
         };
         let target = path.canonicalize().in_file(path)?;
-        if let Some(input) = inputs.iter().find(|input| input.canonicalize().is_ok_and(|at| at.starts_with(&target))) {
+        if let Some(input) =
+            inputs.iter().find(|input| input.canonicalize().is_ok_and(|at| at.starts_with(&target)))
+        {
             let problem = format!("the folder holds the input {}: choose another output", input.display());
             return Err(Error::file(path, problem));
         }
@@ -79,7 +81,10 @@ impl Folder {
     /// Leaves the list's position at its end.
     fn check(&mut self) -> Result<()> {
         let mut listed = String::new();
-        self.list.rewind().and_then(|()| self.list.read_to_string(&mut listed)).in_file(&self.path.join(LIST))?;
+        self.list
+            .rewind()
+            .and_then(|()| self.list.read_to_string(&mut listed))
+            .in_file(&self.path.join(LIST))?;
         refuse_others(&self.path, &listed)
     }
 
@@ -94,7 +99,8 @@ impl Folder {
         self.list.write_all(listed.as_bytes())?;
         let mut old = names_in(&self.path)?;
         old.sort_by_key(|name| name.extension().is_none_or(|extension| extension != INDEX_EXTENSION));
-        for name in old.iter().filter(|name| !name.to_str().is_some_and(|name| [LIST, DRAFT].contains(&name))) {
+        for name in old.iter().filter(|name| !name.to_str().is_some_and(|name| [LIST, DRAFT].contains(&name)))
+        {
             remove(&self.path.join(name))?;
         }
         let mut new = names_in(&draft)?;
@@ -142,7 +148,8 @@ fn refuse_others(folder: &Path, listed: &str) -> Result<()> {
     }
     .in_file(folder)?;
     other.map_or(Ok(()), |name| {
-        let problem = format!("the folder holds {name}, which is not as an export wrote it: choose a new or empty one");
+        let problem =
+            format!("the folder holds {name}, which is not as an export wrote it: choose a new or empty one");
         Err(Error::file(folder, problem))
     })
 }
@@ -156,7 +163,8 @@ fn is_own(folder: &Path, name: &str) -> bool {
 fn walk(folder: &Path, prefix: &str, visit: &mut impl FnMut(&str, u64)) -> io::Result<()> {
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
-        let (name, metadata) = (format!("{prefix}{}", entry.file_name().to_string_lossy()), entry.metadata()?);
+        let (name, metadata) =
+            (format!("{prefix}{}", entry.file_name().to_string_lossy()), entry.metadata()?);
         if is_own(folder, &name) {
             continue;
         }

@@ -47,11 +47,15 @@ impl Undulation {
         for (at, &here) in metres.iter().enumerate() {
             let (x, y) = (at % columns, at / columns);
             let rise = |east: usize, south: usize| {
-                (x + east < columns && y + south < size.y as usize).then(|| metres[at + south * columns + east] - here)
+                (x + east < columns && y + south < size.y as usize)
+                    .then(|| metres[at + south * columns + east] - here)
             };
             let twist = || Some(rise(1, 1)? - rise(1, 0)? - rise(0, 1)?);
             let bend = |east, south| Some(rise(2 * east, 2 * south)? - 2.0 * rise(east, south)?);
-            kink = [twist(), bend(1, 0), bend(0, 1)].into_iter().flatten().fold(kink, |most, by| most.max(by.abs()));
+            kink = [twist(), bend(1, 0), bend(0, 1)]
+                .into_iter()
+                .flatten()
+                .fold(kink, |most, by| most.max(by.abs()));
         }
         Self { to_node, size, metres, kink_m: kink.into() }
     }
@@ -83,13 +87,15 @@ impl Undulation {
         }
         let (last, turn) = (super::grid_area(frame).max, 360.0 / steps.x_axis.x);
         let mut to_node = to_ground.inverse();
-        to_node.translation.x -= turn * ((to_node.transform_point2(area.centre()).x - last.x / 2.0) / turn).round();
+        to_node.translation.x -=
+            turn * ((to_node.transform_point2(area.centre()).x - last.x / 2.0) / turn).round();
         let wanted = Rect::around(area.corners().map(|corner| to_node.transform_point2(corner)));
         let wraps = turn.round() <= last.x + 1.0;
         let covers = (wanted.min.cmpge(DVec2::NEG_ONE) & wanted.max.cmple(last + 1.0)).bitmask();
         let uncovered = || {
             let Rect { min, max } = area;
-            let place = format!("longitudes {:.3} to {:.3}, latitudes {:.3} to {:.3}", min.x, max.x, min.y, max.y);
+            let place =
+                format!("longitudes {:.3} to {:.3}, latitudes {:.3} to {:.3}", min.x, max.x, min.y, max.y);
             Error::file(path, format!("the geoid grid does not cover the terrain, at {place}"))
         };
         if covers | u32::from(wraps) != 0b11 {

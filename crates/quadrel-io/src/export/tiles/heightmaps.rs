@@ -115,7 +115,8 @@ fn read(job: &Job, first: UVec2, samples: u32, scale: Scale) -> Result<(Vec<u16>
         let origin = place * TILE_CELLS;
         let (start, end) = (first.max(origin), last.min(origin + TILE_CELLS));
         for row in start.y..=end.y {
-            let line = &tile.heights()[(row - origin.y) as usize][(start.x - origin.x) as usize..=(end.x - origin.x) as usize];
+            let line = &tile.heights()[(row - origin.y) as usize]
+                [(start.x - origin.x) as usize..=(end.x - origin.x) as usize];
             let out = &mut values[((row - first.y) * samples + start.x - first.x) as usize..];
             for (out, &height) in out.iter_mut().zip(line) {
                 has_fill |= height.is_nan();

@@ -134,9 +134,12 @@ pub fn write_tiles(
     let stored_m = terrain.source_error() * frame.placement().height_unit_m;
     // A lossy terrain has spent some of the error already.
     let least_m = stored_m + LEAST_ERROR_M;
-    let max_error_m = options.max_error_m.unwrap_or(least_m.max(stored_m + frame.cell_size_m().min_element() / 10.0));
+    let max_error_m =
+        options.max_error_m.unwrap_or(least_m.max(stored_m + frame.cell_size_m().min_element() / 10.0));
     if !(max_error_m.is_finite() && max_error_m >= least_m) {
-        return Err(invalid(format!("these tiles need a maximum error of at least {least_m} m, not {max_error_m}")));
+        return Err(invalid(format!(
+            "these tiles need a maximum error of at least {least_m} m, not {max_error_m}"
+        )));
     }
     if let Some(fill_m) = options.fill_m.filter(|fill_m| !(-1e6..=1e6).contains(fill_m)) {
         return Err(invalid(format!("the fill height must lie within 1000 km of zero, not at {fill_m} m")));
@@ -249,7 +252,8 @@ impl<'a> Job<'a> {
     /// The lowest valid height in a rectangle of grid space; on a rotated grid, in or near it.
     fn lowest_m(&self, area: Rect) -> Result<Option<f64>> {
         let frame = self.frame();
-        let scene = Rect::around(area.corners().map(|corner| frame.grid_to_scene(corner.extend(0.0)).truncate()));
+        let scene =
+            Rect::around(area.corners().map(|corner| frame.grid_to_scene(corner.extend(0.0)).truncate()));
         Ok(self.terrain.height_range(&scene)?.map(|[low, _]| low * frame.scene_unit_m()))
     }
 
@@ -282,6 +286,7 @@ fn grown(area: Rect, by: f64) -> Rect {
 
 /// The points that cut a rectangle into `steps` x `steps` parts, row by row.
 fn lattice(area: Rect, steps: u32) -> impl Iterator<Item = DVec2> + Clone {
-    let place = move |x: u32, y: u32| area.min + area.size() * DVec2::new(x.into(), y.into()) / f64::from(steps);
+    let place =
+        move |x: u32, y: u32| area.min + area.size() * DVec2::new(x.into(), y.into()) / f64::from(steps);
     (0..=steps).flat_map(move |y| (0..=steps).map(move |x| place(x, y)))
 }

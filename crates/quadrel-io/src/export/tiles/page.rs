@@ -16,13 +16,15 @@ pub(super) fn write(job: &Job, index: &str, earth: Option<&Earth>) -> Result<()>
     let (frame, bounds) = (job.frame(), job.terrain.bounds());
     let sphere = earth.map(|earth| {
         let heights = [bounds.min.z, bounds.max.z].map(|height| height / frame.scene_scale().z);
-        let points = lattice(grid_area(frame), 4).flat_map(|grid| heights.map(|height| earth.centred(grid.extend(height))));
+        let points = lattice(grid_area(frame), 4)
+            .flat_map(|grid| heights.map(|height| earth.centred(grid.extend(height))));
         let bounds = Aabb::around(points.clone());
         let radius = points.map(|point| point.distance(bounds.centre())).fold(0.0, f64::max);
         json!({ "centre": bounds.centre().to_array(), "radius": radius })
     });
     let cesium = format!("{}/", job.options.cesium_url.trim_end_matches('/'));
     // Without a `<`, no text can end the element that holds it.
-    let settings = json!({ "cesium": cesium, "index": index, "sphere": sphere }).to_string().replace('<', "\\u003c");
+    let settings =
+        json!({ "cesium": cesium, "index": index, "sphere": sphere }).to_string().replace('<', "\\u003c");
     job.folder.write(Path::new("index.html"), PAGE.replacen("{settings}", &settings, 1).as_bytes())
 }

@@ -78,9 +78,14 @@ impl Patches<'_> {
         let bounds = Aabb::around(points.iter().copied());
         // Whole metres, so that the patches beside it round a shared vertex nearly alike.
         let origin = bounds.centre().round();
-        let positions: Vec<[f32; 3]> = points.iter().map(|&point| y_up(point - origin).as_vec3().into()).collect();
+        let positions: Vec<[f32; 3]> =
+            points.iter().map(|&point| y_up(point - origin).as_vec3().into()).collect();
         let rounding_m = (bounds.size().max_element() + 1.0) * f64::from(f32::EPSILON) / 2.0;
-        let paint = job.options.imagery.map(|imagery| drape(imagery, job.frame(), &mesh, self.texture_side)).transpose()?;
+        let paint = job
+            .options
+            .imagery
+            .map(|imagery| drape(imagery, job.frame(), &mesh, self.texture_side))
+            .transpose()?;
         let glb = Glb {
             positions: &positions,
             triangles: &mesh.triangles,
@@ -116,7 +121,8 @@ impl Patches<'_> {
             }
             // The rise over each side gives the gradient's length, whichever way is up here.
             let rises = [grid[1].z - grid[0].z, grid[2].z - grid[0].z].map(|rise| rise * unit_m);
-            let sine_squared = ((c - a) * rises[0] - (b - a) * rises[1]).length_squared() / normal.length_squared();
+            let sine_squared =
+                ((c - a) * rises[0] - (b - a) * rises[1]).length_squared() / normal.length_squared();
             slope = slope.max((sine_squared / (1.0 - sine_squared).max(1e-6)).sqrt());
             mesh.triangles.push(corners.map(|vertex| {
                 if numbers[vertex] == u32::MAX {
@@ -127,7 +133,8 @@ impl Patches<'_> {
             }));
         }
         mesh.vertices = kept.iter().map(|&vertex| wide.vertices[vertex]).collect();
-        let normals = kept.iter().map(|&vertex| y_up(sums[vertex].normalize_or(DVec3::Z)).as_vec3().into()).collect();
+        let normals =
+            kept.iter().map(|&vertex| y_up(sums[vertex].normalize_or(DVec3::Z)).as_vec3().into()).collect();
         (mesh, kept.iter().map(|&vertex| all[vertex]).collect(), normals, slope)
     }
 
@@ -141,7 +148,8 @@ impl Patches<'_> {
         };
         let sides: Vec<u32> = mesh.vertices.iter().map(sides).collect();
         let edges = mesh.triangles.iter().flat_map(|&[a, b, c]| [[a, b], [b, c], [c, a]]);
-        let edges: Vec<_> = edges.filter(|&[a, b]| depth > 0.0 && sides[a as usize] & sides[b as usize] != 0).collect();
+        let edges: Vec<_> =
+            edges.filter(|&[a, b]| depth > 0.0 && sides[a as usize] & sides[b as usize] != 0).collect();
         let (mut feet, mut tops) = (HashMap::default(), Vec::new());
         for [from, to] in edges {
             let [under_from, under_to] = [from, to].map(|top| {

@@ -55,7 +55,8 @@ pub(super) fn write(job: &Job) -> Result<TileReport> {
         true => job.spare_m(),
         false => job.spare_m().max(width_m(level) / WIDTH_PER_MESH_ERROR),
     };
-    let textured_level = job.options.imagery.map_or(u32::MAX, |imagery| imagery.finest_level().max(LAST_LEVEL));
+    let textured_level =
+        job.options.imagery.map_or(u32::MAX, |imagery| imagery.finest_level().max(LAST_LEVEL));
 
     let mut report = TileReport { index: INDEX.into(), ..Default::default() };
     let (mut tree, mut nodes) = (Tree { job, width_m: &width_m, nodes: HashMap::default() }, vec![root]);
@@ -84,7 +85,8 @@ pub(super) fn write(job: &Job) -> Result<TileReport> {
             if is_fine && error_m <= job.max_error_m && level <= textured_level {
                 report.error_m = report.error_m.max(error_m);
             } else if level > LAST_LEVEL {
-                finer.extend(node.children().into_iter().filter(|child| child.overlaps(Window::whole(frame))));
+                finer
+                    .extend(node.children().into_iter().filter(|child| child.overlaps(Window::whole(frame))));
             } else {
                 return Err(invalid(format!("{node} can be kept only to {error_m:.4} m: raise --max-error")));
             }
@@ -149,13 +151,16 @@ impl Tree<'_> {
     fn describe(&self, node: NodeId) -> Result<Option<Described>> {
         let Some(&patch) = self.nodes.get(&node) else { return Ok(None) };
         let root = NodeId::root(self.job.frame());
-        let (mut bounds, mut error_m) = patch.map_or((Aabb::EMPTY, 0.0), |patch| (patch.bounds, patch.error_m));
+        let (mut bounds, mut error_m) =
+            patch.map_or((Aabb::EMPTY, 0.0), |patch| (patch.bounds, patch.error_m));
         let mut children = Vec::new();
         for child in node.children() {
             if let Some(child) = self.describe(child)? {
                 bounds = bounds.union(&child.bounds);
                 // The margin keeps a parent's error above its children's.
-                error_m = error_m.max(1.01 * child.error_m).max((self.width_m)(node.level) / WIDTH_PER_STATED_ERROR);
+                error_m = error_m
+                    .max(1.01 * child.error_m)
+                    .max((self.width_m)(node.level) / WIDTH_PER_STATED_ERROR);
                 children.push(child.json);
             }
         }
@@ -168,7 +173,7 @@ impl Tree<'_> {
             format!("{up}{}", file_name(root, node, extension).display())
         };
         let described = Described::new(bounds, error_m, patch.map(|_| uri("glb", depth)), children);
-        if depth == 0 || depth % LEVELS_A_FILE != 0 {
+        if depth == 0 || !depth.is_multiple_of(LEVELS_A_FILE) {
             return Ok(Some(described));
         }
         self.job.write_json(&file_name(root, node, "json"), &described.into_tileset())?;

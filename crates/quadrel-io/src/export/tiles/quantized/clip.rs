@@ -36,7 +36,15 @@ impl TileMesh {
     pub fn new(tile: Address) -> Self {
         let min = tile.place.as_dvec2() * STEPS;
         let (vertices, normals, triangles) = Default::default();
-        Self { tile, square: Rect { min, max: min + STEPS }, vertices, normals, triangles, rounding_m: 0.0, slope: 0.0 }
+        Self {
+            tile,
+            square: Rect { min, max: min + STEPS },
+            vertices,
+            normals,
+            triangles,
+            rounding_m: 0.0,
+            slope: 0.0,
+        }
     }
 
     pub fn push(&mut self, vertex: DVec3, normal: DVec3) -> u32 {
@@ -66,7 +74,8 @@ impl TileMesh {
             let [p, q, r] = [vertices[a as usize], vertices[b as usize], vertices[c as usize]];
             let sides = [beyond[a as usize], beyond[b as usize], beyond[c as usize]];
             let (normal, any) = ((q - p).cross(r - p), sides[0] | sides[1] | sides[2]);
-            let is_sound = normal.z > 0.0 && (p.x - q.x).abs().max((q.x - r.x).abs()).max((r.x - p.x).abs()) <= widest;
+            let is_sound =
+                normal.z > 0.0 && (p.x - q.x).abs().max((q.x - r.x).abs()).max((r.x - p.x).abs()) <= widest;
             if !is_sound {
                 continue;
             }

@@ -17,10 +17,12 @@ const FAR_AWAY: f64 = 1e6;
 
 /// Also returns the most by which rounding changes a vertex's height.
 pub(super) fn encode(mesh: &TileMesh) -> (Vec<u8>, f64) {
-    let places: Vec<[u16; 2]> = (0..mesh.vertices.len() as u32).map(|vertex| rounded(mesh.local(vertex))).collect();
+    let places: Vec<[u16; 2]> =
+        (0..mesh.vertices.len() as u32).map(|vertex| rounded(mesh.local(vertex))).collect();
     let (order, codes) = by_first_use(mesh, &places);
     let heights = || order.iter().map(|&vertex| mesh.vertices[vertex as usize].z);
-    let (low, high) = heights().fold((f64::MAX, f64::MIN), |(low, high), height| (low.min(height), high.max(height)));
+    let (low, high) =
+        heights().fold((f64::MAX, f64::MIN), |(low, high), height| (low.min(height), high.max(height)));
     let range = [(low as f32).next_down(), (high as f32).next_up()];
     let (low, step_m) = (f64::from(range[0]), (f64::from(range[1]) - f64::from(range[0])) / STEPS);
     let places: Vec<[u16; 2]> = order.iter().map(|&vertex| places[vertex as usize]).collect();
@@ -39,13 +41,17 @@ pub(super) fn encode(mesh: &TileMesh) -> (Vec<u8>, f64) {
         out.extend((count as u32).to_le_bytes());
         match is_wide {
             true => out.extend_from_slice(cast_slice(indices)),
-            false => out.extend_from_slice(cast_slice(&indices.iter().map(|&index| index as u16).collect::<Vec<_>>())),
+            false => out.extend_from_slice(cast_slice(
+                &indices.iter().map(|&index| index as u16).collect::<Vec<_>>(),
+            )),
         }
     };
     put_indices(codes.len() / 3, &codes);
-    let border: Vec<u32> = (0..).zip(&places).filter(|(_, place)| is_on_border(**place)).map(|(at, _)| at).collect();
+    let border: Vec<u32> =
+        (0..).zip(&places).filter(|(_, place)| is_on_border(**place)).map(|(at, _)| at).collect();
     for (axis, side) in [(0, 0), (1, 0), (0, EDGE), (1, EDGE)] {
-        let mut listed: Vec<u32> = border.iter().copied().filter(|&at| places[at as usize][axis] == side).collect();
+        let mut listed: Vec<u32> =
+            border.iter().copied().filter(|&at| places[at as usize][axis] == side).collect();
         listed.sort_unstable_by_key(|&at| places[at as usize][1 - axis]);
         put_indices(listed.len(), &listed);
     }
@@ -126,14 +132,17 @@ fn put_differences(out: &mut Vec<u8>, values: impl Iterator<Item = u16>) {
 /// farthest from its middle is a corner, or in a root tile the middle of a side.
 fn put_header(out: &mut Vec<u8>, tile: Address, range: [f32; 2]) {
     let (bounds, [low, high]) = (tile.bounds(), range.map(f64::from));
-    let extremes = lattice(bounds, 2).flat_map(|place| [low, high].map(|height| earth_centred(place.extend(height))));
+    let extremes =
+        lattice(bounds, 2).flat_map(|place| [low, high].map(|height| earth_centred(place.extend(height))));
     let middle = earth_centred(bounds.centre().extend(low.midpoint(high)));
     let centre = if tile.level == 0 { DVec3::ZERO } else { middle };
     let radius = extremes.clone().map(|point| point.distance(centre)).fold(0.0, f64::max);
 
     // On the unit sphere, a point sinks below the horizon `acos(1 / length)` beyond its own place.
     let direction = (middle / RADII_M).normalize();
-    let reach = |point: DVec3| (point / RADII_M).angle_between(direction) + (point / RADII_M).length().max(1.0).recip().acos();
+    let reach = |point: DVec3| {
+        (point / RADII_M).angle_between(direction) + (point / RADII_M).length().max(1.0).recip().acos()
+    };
     let horizon = direction / extremes.map(reach).fold(0.0, f64::max).cos().max(1.0 / FAR_AWAY);
     out.extend_from_slice(cast_slice(&middle.to_array()));
     out.extend_from_slice(cast_slice(&range));
@@ -150,7 +159,8 @@ struct Angles {
 impl Angles {
     fn new(first_degrees: f64, step_degrees: f64) -> Self {
         let table = |first: f64, step: f64| {
-            let (mut next, turn) = (DVec2::from_angle(first.to_radians()), DVec2::from_angle(step.to_radians()));
+            let (mut next, turn) =
+                (DVec2::from_angle(first.to_radians()), DVec2::from_angle(step.to_radians()));
             std::array::from_fn(|_| {
                 let angle = next;
                 next = next.rotate(turn);
@@ -169,7 +179,8 @@ impl Angles {
 /// Independent Unit Vectors", 2014).
 fn octahedral(direction: DVec3) -> [u8; 2] {
     let flat = direction.truncate() / direction.abs().element_sum();
-    let folded = if direction.z < 0.0 { (1.0 - DVec2::new(flat.y, flat.x).abs()).copysign(flat) } else { flat };
+    let folded =
+        if direction.z < 0.0 { (1.0 - DVec2::new(flat.y, flat.x).abs()).copysign(flat) } else { flat };
     let code = folded * 127.5 + 128.0;
     [code.x as u8, code.y as u8]
 }

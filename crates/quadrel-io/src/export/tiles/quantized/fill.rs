@@ -39,7 +39,8 @@ impl HasPosition for Corner {
 pub(super) fn fill(mesh: &mut TileMesh, job: &Job, earth: &Earth) -> Result<()> {
     let outline = outline(mesh);
     let edges: Vec<[DVec2; 2]> = outline.iter().map(|edge| edge.map(|vertex| mesh.local(vertex))).collect();
-    let is_on_border = |&[a, b]: &[DVec2; 2]| (a.cmpeq(b) & (a.cmpeq(DVec2::ZERO) | a.cmpeq(DVec2::splat(STEPS)))).any();
+    let is_on_border =
+        |&[a, b]: &[DVec2; 2]| (a.cmpeq(b) & (a.cmpeq(DVec2::ZERO) | a.cmpeq(DVec2::splat(STEPS)))).any();
     if !edges.is_empty() && edges.iter().all(is_on_border) {
         return Ok(());
     }
@@ -58,7 +59,10 @@ pub(super) fn fill(mesh: &mut TileMesh, job: &Job, earth: &Earth) -> Result<()> 
     }
     let mut handles = foldhash::HashMap::<u32, FixedVertexHandle>::default();
     for vertex in outline.iter().map(|&[from, _]| from) {
-        handles.insert(vertex, joined.insert(Corner { place: mesh.local(vertex), vertex }).map_err(|_| folded())?);
+        handles.insert(
+            vertex,
+            joined.insert(Corner { place: mesh.local(vertex), vertex }).map_err(|_| folded())?,
+        );
     }
     let ends = |edge: &[u32; 2]| edge.map(|vertex| handles[&vertex]);
     for [from, to] in outline.iter().map(ends).filter(|[from, to]| from != to) {
@@ -67,7 +71,8 @@ pub(super) fn fill(mesh: &mut TileMesh, job: &Job, earth: &Earth) -> Result<()> 
         }
     }
     // The terrain lies to the left of its outline, and reaches up to other parts of it.
-    let inner = |[from, to]: [FixedVertexHandle; 2]| joined.get_edge_from_neighbors(from, to)?.face().as_inner();
+    let inner =
+        |[from, to]: [FixedVertexHandle; 2]| joined.get_edge_from_neighbors(from, to)?.face().as_inner();
     let mut pending: Vec<_> = outline.iter().map(ends).filter_map(inner).collect();
     let mut is_terrain = vec![false; joined.num_all_faces()];
     while let Some(face) = pending.pop() {
@@ -121,7 +126,8 @@ fn encloses(outline: &[[DVec2; 2]], point: DVec2) -> bool {
 fn height_m(job: &Job, earth: &Earth, degrees: DVec2) -> Result<f64> {
     // A pole is one point, and so are the two ends of a parallel.
     let centre = earth.bounds.centre().x;
-    let degrees = if degrees.y.abs() == 90.0 { degrees.with_x(centre) } else { near(near(degrees, 0.0), centre) };
+    let degrees =
+        if degrees.y.abs() == 90.0 { degrees.with_x(centre) } else { near(near(degrees, 0.0), centre) };
     let is_near = grown(earth.bounds, earth.bounds.size().max_element() / 2.0).contains(degrees);
     let nearby = match is_near.then(|| earth.to_grid(degrees)).filter(|grid| grid.is_finite()) {
         Some(grid) => job.lowest_m(grown(Rect::new(grid, grid), BRIDGED_CELLS))?,

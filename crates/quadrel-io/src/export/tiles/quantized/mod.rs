@@ -94,7 +94,9 @@ impl Level<'_> {
             mesh.add(&project::vertices(self.earth, tile, &part, &self.bend, &source), &source.triangles);
             mesh_error = mesh_error.max(source.error);
             // A coarse mesh may leave out an island that finer ones hold.
-            has_data = has_data || !mesh.triangles.is_empty() || (!self.is_fine && self.job.lowest_m(part.area)?.is_some());
+            has_data = has_data
+                || !mesh.triangles.is_empty()
+                || (!self.is_fine && self.job.lowest_m(part.area)?.is_some());
         }
         fill::fill(&mut mesh, self.job, self.earth)?;
         let (bytes, height_error_m) = encode::encode(&mesh);
@@ -102,7 +104,8 @@ impl Level<'_> {
         self.job.folder.write(Path::new(&name), &bytes)?;
         // Vertices are interpolated in the lattice and triangles between vertices, so both bend.
         let bend_m = 2.0 * (self.bend.vertical_m + self.bend.horizontal_m * mesh.slope);
-        Ok(has_data.then_some(mesh_error * self.job.height_unit_m() + bend_m + mesh.rounding_m + height_error_m))
+        Ok(has_data
+            .then_some(mesh_error * self.job.height_unit_m() + bend_m + mesh.rounding_m + height_error_m))
     }
 }
 
@@ -114,11 +117,18 @@ pub(super) fn write(job: &Job) -> Result<TileReport> {
     project::check_overlap(&earth)?;
     let meshers = job.meshers()?;
     let bend = |level: u32, error_m: f64| {
-        Bend::within(&earth, Flat::AlsoInDegrees, tile_cells(&earth, level) / LATTICE_STEPS, BEND_SHARE * error_m)
+        Bend::within(
+            &earth,
+            Flat::AlsoInDegrees,
+            tile_cells(&earth, level) / LATTICE_STEPS,
+            BEND_SHARE * error_m,
+        )
     };
     let coarse_m = |level: u32| COARSE_SHARE * ROOT_ERROR_M / f64::from(1 << level);
     let split_cell = Bend::within(&earth, Flat::AlsoInDegrees, 1.0, BEND_SHARE * job.spare_m()).step;
-    let is_fine = |&level: &u32| tile_cells(&earth, level) <= FINEST_CELLS * split_cell || coarse_m(level) <= job.spare_m();
+    let is_fine = |&level: &u32| {
+        tile_cells(&earth, level) <= FINEST_CELLS * split_cell || coarse_m(level) <= job.spare_m()
+    };
     let first_fine = (0..LAST_LEVEL).find(is_fine).unwrap_or(LAST_LEVEL);
 
     let mut tiles = [0, 1].map(|x| Address { level: 0, place: UVec2::new(x, 0) }).to_vec();
@@ -163,11 +173,13 @@ fn tile_cells(earth: &Earth, level: u32) -> f64 {
     let cell_area = |grid: DVec2| {
         let here = earth.to_degrees(grid);
         let [across, down] = [DVec2::X, DVec2::Y].map(|way| {
-            super::earth::near(earth.to_degrees(grid + (area.centre() - grid).signum() * way / 2.0), here.x) - here
+            super::earth::near(earth.to_degrees(grid + (area.centre() - grid).signum() * way / 2.0), here.x)
+                - here
         });
         4.0 * across.perp_dot(down).abs()
     };
-    Address::degrees_a_side(level) / area.corners().map(cell_area).into_iter().fold(f64::INFINITY, f64::min).sqrt()
+    Address::degrees_a_side(level)
+        / area.corners().map(cell_area).into_iter().fold(f64::INFINITY, f64::min).sqrt()
 }
 
 /// Covers exactly these tiles, with runs along rows that are joined where they stack.
@@ -181,7 +193,9 @@ fn rectangles(tiles: &[Address]) -> Value {
         }
         while (west..=east).all(|x| left.contains(&[north + 1, x])) {
             north += 1;
-            (west..=east).for_each(|x| drop(left.take(&[north, x])));
+            for x in west..=east {
+                left.remove(&[north, x]);
+            }
         }
         found.push(json!({ "startX": west, "startY": south, "endX": east, "endY": north }));
     }

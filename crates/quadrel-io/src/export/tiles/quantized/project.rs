@@ -29,14 +29,20 @@ pub(super) struct Part {
 fn single_turn(earth: &Earth) -> Rect {
     let Rect { min, max } = earth.bounds;
     let west = (min.x / 180.0).ceil() * 180.0;
-    if west + 360.0 <= max.x { Rect { min: min.with_x(west), max: max.with_x(west + 360.0) } } else { earth.bounds }
+    if west + 360.0 <= max.x {
+        Rect { min: min.with_x(west), max: max.with_x(west + 360.0) }
+    } else {
+        earth.bounds
+    }
 }
 
 /// Columns beyond a full turn can be left out only along a border that all levels have.
 pub(super) fn check_overlap(earth: &Earth) -> Result<()> {
     match single_turn(earth).size().x {
         ..=360.0 => Ok(()),
-        width => Err(invalid(format!("the heightmap spans {width} degrees of longitude, so it overlaps itself"))),
+        width => {
+            Err(invalid(format!("the heightmap spans {width} degrees of longitude, so it overlaps itself")))
+        }
     }
 }
 
@@ -48,7 +54,8 @@ pub(super) fn parts(earth: &Earth, tile: Address, bend: &Bend) -> Vec<Part> {
         // The margin takes in what the nudge brings across the border.
         let margin = if data.size().x < 360.0 { tile.size().x / STEPS } else { -1e-9 };
         let tile = grown(Rect { min: tile.min - shift, max: tile.max - shift }, margin);
-        let shared = Some(Rect { min: tile.min.max(data.min), max: tile.max.min(data.max) }).filter(|shared| !shared.is_empty())?;
+        let shared = Some(Rect { min: tile.min.max(data.min), max: tile.max.min(data.max) })
+            .filter(|shared| !shared.is_empty())?;
         let places: Vec<_> = lattice(shared, 4).map(|degrees| earth.to_grid(degrees)).collect();
         let area = match places.iter().all(|place| place.is_finite()) {
             true => Rect::around(places),
@@ -57,7 +64,8 @@ pub(super) fn parts(earth: &Earth, tile: Address, bend: &Bend) -> Vec<Part> {
         // Sides curve between those places, the more so the more longitude they span.
         let curve = area.size().max_element() * (shared.size().max_element() / 500.0).min(0.25);
         let (wide, block) = (grown(area, 0.01 + curve + bend.block() / 16.0), bend.block());
-        let aligned = Rect { min: (wide.min / block).floor() * block, max: (wide.max / block).ceil() * block };
+        let aligned =
+            Rect { min: (wide.min / block).floor() * block, max: (wide.max / block).ceil() * block };
         Some(Part { area, window: window_in(earth.frame, aligned)?, shift: shift.x })
     };
     [-1.0, 0.0, 1.0].into_iter().filter_map(part).collect()
@@ -65,8 +73,15 @@ pub(super) fn parts(earth: &Earth, tile: Address, bend: &Bend) -> Vec<Part> {
 
 /// Each vertex in steps from the south-west of the world, with its height above the ellipsoid.
 /// A vertex comes out the same, bit for bit, for all tiles of a level on its side of the Earth.
-pub(super) fn vertices(earth: &Earth, tile: Address, part: &Part, bend: &Bend, mesh: &GridMesh) -> Vec<DVec3> {
-    let (scale, unit_m) = (STEPS / Address::degrees_a_side(tile.level), earth.frame.placement().height_unit_m);
+pub(super) fn vertices(
+    earth: &Earth,
+    tile: Address,
+    part: &Part,
+    bend: &Bend,
+    mesh: &GridMesh,
+) -> Vec<DVec3> {
+    let (scale, unit_m) =
+        (STEPS / Address::degrees_a_side(tile.level), earth.frame.placement().height_unit_m);
     let longitude = tile.bounds().centre().x;
     let exact = |grid: DVec2| {
         let place = earth.sea_level(grid);
@@ -87,7 +102,8 @@ pub(super) fn vertices(earth: &Earth, tile: Address, part: &Part, bend: &Bend, m
     let Window { column, row, columns, rows } = part.window;
     let (first, last) = (DVec2::new(column.into(), row.into()), grid_area(earth.frame).max);
     let size = (UVec2::new(columns, rows) - 1) / bend.step as u32 + 2;
-    let node = |at: u32| exact((first + UVec2::new(at % size.x, at / size.x).as_dvec2() * bend.step).min(last));
+    let node =
+        |at: u32| exact((first + UVec2::new(at % size.x, at / size.x).as_dvec2() * bend.step).min(last));
     let (nodes, per_step): (Vec<_>, _) = ((0..size.element_product()).map(node).collect(), bend.step.recip());
     place_all(&|grid| {
         let square = ((grid - first) * per_step).as_uvec2();

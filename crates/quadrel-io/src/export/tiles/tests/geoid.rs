@@ -8,7 +8,9 @@ fn around(west: f64, south: f64, east: f64, north: f64) -> Rect {
 /// The test points that the NGA publishes with its program for interpolating EGM96.
 #[test]
 fn egm96_has_its_published_heights() {
-    for (longitude, latitude, height) in [(269.779155, 38.628155, -31.628), (305.021114, -14.621217, -2.969), (102.448729, 46.874319, -43.575)] {
+    for (longitude, latitude, height) in
+        [(269.779155, 38.628155, -31.628), (305.021114, -14.621217, -2.969), (102.448729, 46.874319, -43.575)]
+    {
         for place in [longitude, longitude - 360.0].map(|longitude| DVec2::new(longitude, latitude)) {
             let found = Undulation::new(&Geoid::Egm96, Rect::new(place, place), 1.0).unwrap().at(place);
             assert!((found - height).abs() < 0.15, "{found} at {place}");
@@ -18,7 +20,8 @@ fn egm96_has_its_published_heights() {
 
 /// Nodes every ten degrees from the prime meridian, each holding its column plus 100 for a row.
 fn write_grid(folder: &Path, columns: u32) -> Geoid {
-    let rows: Vec<String> = (0..17).map(|y| (0..columns).map(|x| format!("{} ", x + 100 * y)).collect()).collect();
+    let rows: Vec<String> =
+        (0..17).map(|y| (0..columns).map(|x| format!("{} ", x + 100 * y)).collect()).collect();
     let header = format!("ncols {columns}\nnrows 17\nxllcenter 0\nyllcenter -80\ncellsize 10\n");
     fs::write(folder.join("geoid.asc"), header + &rows.join("\n")).unwrap();
     let wgs84 = r#"GEOGCS["GCS_WGS_1984",DATUM["D_WGS_1984",SPHEROID["WGS_1984",6378137,298.257223563]],PRIMEM["Greenwich",0],UNIT["Degree",0.0174532925199433]]"#;
@@ -29,7 +32,8 @@ fn write_grid(folder: &Path, columns: u32) -> Geoid {
 #[test]
 fn a_grid_is_interpolated_and_wraps_round_the_world() {
     let folder = tempfile::tempdir().unwrap();
-    let undulation = Undulation::new(&write_grid(folder.path(), 36), around(-25.0, 60.0, 15.0, 78.0), 1.0).unwrap();
+    let undulation =
+        Undulation::new(&write_grid(folder.path(), 36), around(-25.0, 60.0, 15.0, 78.0), 1.0).unwrap();
     for (longitude, latitude, height) in [(12.0, 75.0, 51.2), (-20.0, 70.0, 134.0), (-5.0, 60.0, 217.5)] {
         assert!((undulation.at(DVec2::new(longitude, latitude)) - height).abs() < 1e-4);
     }

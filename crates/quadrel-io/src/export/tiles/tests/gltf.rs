@@ -26,7 +26,8 @@ struct Tile {
 
 /// Reads a tile and all below it, and checks that boxes and errors nest.
 fn read_tiles(folder: &Path, tile: &Value, outer: Aabb, outer_error_m: f64, tiles: &mut Vec<Tile>) {
-    let (volume, error_m) = (numbers(&tile["boundingVolume"]["box"]), tile["geometricError"].as_f64().unwrap());
+    let (volume, error_m) =
+        (numbers(&tile["boundingVolume"]["box"]), tile["geometricError"].as_f64().unwrap());
     let (centre, half) = (DVec3::from_slice(&volume), DVec3::new(volume[3], volume[7], volume[11]));
     assert!(outer.contains(centre - half) && outer.contains(centre + half) && error_m <= outer_error_m);
     let bounds = Aabb::new(centre - half - 1e-6, centre + half + 1e-6);
@@ -60,7 +61,9 @@ fn sheet(model: &Model) -> Sheet {
 
 #[test]
 fn every_tile_keeps_its_stated_error() {
-    for (code, corner, cell) in [(0, [0.0, 2790.0], 10.0), (32631, [680_000.0, 4_890_000.0], 10.0), (4326, [179.99, 50.0], 1e-4)] {
+    for (code, corner, cell) in
+        [(0, [0.0, 2790.0], 10.0), (32631, [680_000.0, 4_890_000.0], 10.0), (4326, [179.99, 50.0], 1e-4)]
+    {
         let site = Site::edited([300, 280], code, corner, cell, with_holes);
         let (folder, report) = site.export(TileFormat::Tileset, &within(0.5)).unwrap();
         let (tiles, to_earth) = read_tileset(folder.path());
@@ -68,12 +71,20 @@ fn every_tile_keeps_its_stated_error() {
         let sheets: Vec<_> = tiles.iter().map(|tile| sheet(&tile.model)).collect();
         let to_local = to_earth.map(|matrix| matrix.inverse());
         for (sample, is_inner) in site.samples().step_by(3) {
-            let on_earth = |to_local: DMat4| to_local.transform_point3(earth_centred(site.degrees(sample.xy()).extend(sample.z)));
+            let on_earth = |to_local: DMat4| {
+                to_local.transform_point3(earth_centred(site.degrees(sample.xy()).extend(sample.z)))
+            };
             let (point, mut in_leaf) = (to_local.map_or(sample, on_earth), false);
-            for (tile, sheet) in tiles.iter().zip(&sheets).filter(|(_, sheet)| super::super::grown(sheet.bounds, 0.01).contains(point.xy())) {
+            for (tile, sheet) in tiles
+                .iter()
+                .zip(&sheets)
+                .filter(|(_, sheet)| super::super::grown(sheet.bounds, 0.01).contains(point.xy()))
+            {
                 // A sample on a tile's border may lie a rounding beside its triangles.
                 let nudges = [DVec3::ZERO, DVec3::new(2e-3, 1e-3, 0.0), DVec3::new(-2e-3, -1e-3, 0.0)];
-                let Some(error) = nudges.iter().find_map(|nudge| sheet.distance(point + nudge)) else { continue };
+                let Some(error) = nudges.iter().find_map(|nudge| sheet.distance(point + nudge)) else {
+                    continue;
+                };
                 assert!(error <= tile.error_m + 0.01, "{error} m of {} at {sample}", tile.error_m);
                 in_leaf |= tile.is_leaf && tile.error_m <= 0.5;
             }
@@ -91,22 +102,31 @@ impl Imagery for Ramps {
     }
 
     fn patch(&self, node: NodeId) -> quadrel::Result<Option<Image>> {
-        let grid = |axis: usize, at: u32| node.origin()[axis] as f32 + (at as f32 - 0.5) * node.cells() as f32 / 256.0;
-        let pixel = |at| [(8.0 * grid(0, at % IMAGE_SIDE)) as u8, (8.0 * grid(1, at / IMAGE_SIDE)) as u8, 0, 255];
-        Ok(Some(Image { columns: IMAGE_SIDE, rows: IMAGE_SIDE, pixels: (0..IMAGE_SIDE.pow(2)).map(pixel).collect() }))
+        let grid = |axis: usize, at: u32| {
+            node.origin()[axis] as f32 + (at as f32 - 0.5) * node.cells() as f32 / 256.0
+        };
+        let pixel =
+            |at| [(8.0 * grid(0, at % IMAGE_SIDE)) as u8, (8.0 * grid(1, at / IMAGE_SIDE)) as u8, 0, 255];
+        Ok(Some(Image {
+            columns: IMAGE_SIDE,
+            rows: IMAGE_SIDE,
+            pixels: (0..IMAGE_SIDE.pow(2)).map(pixel).collect(),
+        }))
     }
 }
 
 #[test]
 fn tiles_go_as_deep_as_their_imagery() {
     let site = Site::new([25, 17], 0, [0.0, 160.0], 10.0);
-    let (folder, report) = site.export(TileFormat::Tileset, &TileOptions { imagery: Some(&Ramps), ..within(1.0) }).unwrap();
+    let (folder, report) =
+        site.export(TileFormat::Tileset, &TileOptions { imagery: Some(&Ramps), ..within(1.0) }).unwrap();
     let (tiles, _) = read_tileset(folder.path());
     assert_eq!((report.levels, tiles.iter().filter(|tile| tile.is_leaf).count()), (6, 6));
     for Tile { model, .. } in &tiles {
         let image = model.paint.materials[0].texture.as_ref().unwrap();
         for (&[x, _, z], &[u, v]) in model.positions.iter().zip(&model.paint.vertex_uvs) {
-            let [column, row] = [(u, image.columns), (v, image.rows)].map(|(at, all)| ((at * all as f32) as u32).min(all - 1));
+            let [column, row] = [(u, image.columns), (v, image.rows)]
+                .map(|(at, all)| ((at * all as f32) as u32).min(all - 1));
             let [red, green, ..] = image.pixels[(row * image.columns + column) as usize].map(f64::from);
             assert!((red - 0.8 * x).abs() < 2.0 && (green - 0.8 * (160.0 + z)).abs() < 2.0);
         }
@@ -129,14 +149,19 @@ fn chunks_match_at_their_edges_and_keep_their_errors() {
             let on_border = model.positions.iter().filter(|position| position[0] == 640.0);
             // The feet of skirts are rounded, and need not match.
             let mut tops = std::collections::BTreeMap::new();
-            for [_, height, south] in on_border.map(|position| position.map(|part| (part * 1e3).round() as i64)) {
+            for [_, height, south] in
+                on_border.map(|position| position.map(|part| (part * 1e3).round() as i64))
+            {
                 tops.entry(south).and_modify(|top: &mut i64| *top = height.max(*top)).or_insert(height);
             }
             tops.into_iter().map(|(south, height)| [640, height, south]).collect()
         };
         let (ours, theirs) = (border(&models[0]), border(&models[1]));
         // Beside the hole, only the western chunk's vertices go on.
-        assert!(theirs.len() > 10 && theirs.iter().all(|a| ours.iter().any(|b| a[2] == b[2] && (a[1] - b[1]).abs() <= 1)));
+        assert!(
+            theirs.len() > 10
+                && theirs.iter().all(|a| ours.iter().any(|b| a[2] == b[2] && (a[1] - b[1]).abs() <= 1))
+        );
         let sheets: Vec<_> = models.iter().map(sheet).collect();
         for (sample, _) in site.samples().filter(|(_, is_inner)| *is_inner) {
             let error = sheets.iter().filter_map(|sheet| sheet.distance(sample)).reduce(f64::max);

@@ -34,11 +34,21 @@ impl Site {
         Self::edited(size, code, corner, cell, |_, _, height| height)
     }
 
-    fn edited(size: [u32; 2], code: u16, corner: [f64; 2], cell: f64, edit: impl Fn(u32, u32, f32) -> f32) -> Self {
+    fn edited(
+        size: [u32; 2],
+        code: u16,
+        corner: [f64; 2],
+        cell: f64,
+        edit: impl Fn(u32, u32, f32) -> f32,
+    ) -> Self {
         let ([columns, rows], system) = (size, (code != 0).then(|| System::from_epsg(code)));
         let local = Placement::local(DVec2::ONE, rows);
         let placement = Placement {
-            grid_to_ground: DAffine2::from_scale_angle_translation(DVec2::new(cell, -cell), 0.0, corner.into()),
+            grid_to_ground: DAffine2::from_scale_angle_translation(
+                DVec2::new(cell, -cell),
+                0.0,
+                corner.into(),
+            ),
             ground_unit: system.as_ref().map_or(local.ground_unit, |system| system.ground_unit.unwrap()),
             height_unit_m: if code == 2263 { 0.3048 } else { 1.0 },
             crs: system.and_then(|system| system.crs),
@@ -46,7 +56,8 @@ impl Site {
         };
         let systems = placement.crs.as_ref().map(|crs| [Projection::wgs84(), Projection::new(crs).unwrap()]);
         let landscape = Landscape::new(columns, rows, 3).unwrap().heightmap();
-        let heights = (0..).zip(landscape.heights()).map(|(at, &height)| edit(at % columns, at / columns, height));
+        let heights =
+            (0..).zip(landscape.heights()).map(|(at, &height)| edit(at % columns, at / columns, height));
         let map = Heightmap::new(Frame::new(columns, rows, placement).unwrap(), heights.collect()).unwrap();
         Self { terrain: Terrain::build(&map).unwrap(), map, systems: systems.filter(|_| code != 4326) }
     }
@@ -64,12 +75,17 @@ impl Site {
         let (columns, rows) = (i64::from(frame.columns()), i64::from(frame.rows()));
         let height = move |x: i64, y: i64| {
             let is_inside = (0..columns).contains(&x) && (0..rows).contains(&y);
-            is_inside.then(|| f64::from(self.map.heights()[(y * columns + x) as usize])).filter(|z| z.is_finite())
+            is_inside
+                .then(|| f64::from(self.map.heights()[(y * columns + x) as usize]))
+                .filter(|z| z.is_finite())
         };
         (0..columns * rows).filter_map(move |at| {
             let (x, y) = (at % columns, at / columns);
             let grid = DVec3::new(x as f64, y as f64, height(x, y)? * frame.placement().height_unit_m);
-            Some((frame.grid_to_file(grid), (0..9).all(|near| height(x + near % 3 - 1, y + near / 3 - 1).is_some())))
+            Some((
+                frame.grid_to_file(grid),
+                (0..9).all(|near| height(x + near % 3 - 1, y + near / 3 - 1).is_some()),
+            ))
         })
     }
 
@@ -147,8 +163,11 @@ fn bad_options_are_refused() {
     }
     assert!(refusal(TileFormat::Chunks { cells: 100, levels: 1 }, &within(1.0)).contains("power of two"));
     assert!(refusal(TileFormat::Chunks { cells: 64, levels: 0 }, &within(1.0)).contains("levels"));
-    let dots = Site::edited([20, 20], 4326, [5.0, 5.0], 1e-3, |x, _, z| if x % 2 == 0 { z } else { f32::NAN });
-    for format in [TileFormat::QuantizedMesh, TileFormat::Tileset, TileFormat::Chunks { cells: 16, levels: 1 }] {
+    let dots =
+        Site::edited([20, 20], 4326, [5.0, 5.0], 1e-3, |x, _, z| if x % 2 == 0 { z } else { f32::NAN });
+    for format in
+        [TileFormat::QuantizedMesh, TileFormat::Tileset, TileFormat::Chunks { cells: 16, levels: 1 }]
+    {
         assert!(dots.export(format, &within(1.0)).unwrap_err().to_string().contains("no valid cell"));
     }
 }
@@ -169,7 +188,8 @@ fn files_do_not_depend_on_threads_or_memory() {
     for format in [TileFormat::QuantizedMesh, TileFormat::Tileset] {
         let [one, many] = [(1, 4 << 20), (3, usize::MAX)].map(|(threads, memory_bytes)| {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-            let (folder, _) = pool.install(|| site.export(format, &TileOptions { memory_bytes, ..within(2.0) })).unwrap();
+            let (folder, _) =
+                pool.install(|| site.export(format, &TileOptions { memory_bytes, ..within(2.0) })).unwrap();
             let list = fs::read_to_string(folder.path().join(".quadrel-files")).unwrap();
             let read = |line: &str| fs::read(folder.path().join(line.split_once(' ').unwrap().0)).unwrap();
             list.lines().map(read).collect::<Vec<_>>()

@@ -16,7 +16,9 @@ impl Reader<'_> {
 
     fn indices(&mut self, each: u32, is_wide: bool) -> Vec<usize> {
         let count = each * self.take::<u32>();
-        (0..count).map(|_| if is_wide { self.take::<u32>() as usize } else { self.take::<u16>().into() }).collect()
+        (0..count)
+            .map(|_| if is_wide { self.take::<u32>() as usize } else { self.take::<u16>().into() })
+            .collect()
     }
 }
 
@@ -64,7 +66,10 @@ fn decode(bytes: &[u8], [level, x, y]: [u32; 3]) -> Tile {
         assert_eq!(listed.len(), vertices.iter().filter(|vertex| vertex[axis] == at).count());
         listed
     });
-    assert_eq!((reader.take::<u8>(), reader.take::<u32>() as usize, reader.0.len()), (1, 2 * count, 2 * count));
+    assert_eq!(
+        (reader.take::<u8>(), reader.take::<u32>() as usize, reader.0.len()),
+        (1, 2 * count, 2 * count)
+    );
     let normal = |_| {
         let flat = DVec2::from(reader.take::<[u8; 2]>().map(f64::from)) / 127.5 - 1.0;
         let up = 1.0 - flat.abs().element_sum();
@@ -92,9 +97,12 @@ impl Globe {
     fn new(site: &Site, options: &TileOptions) -> (Self, TileReport) {
         let (folder, report) = site.export(TileFormat::QuantizedMesh, options).unwrap();
         let mut tiles = BTreeMap::new();
-        for (level, ranges) in (0..).zip(read_json(&folder.path().join("layer.json"))["available"].as_array().unwrap()) {
+        for (level, ranges) in
+            (0..).zip(read_json(&folder.path().join("layer.json"))["available"].as_array().unwrap())
+        {
             for range in ranges.as_array().unwrap() {
-                let [west, east, south, north] = ["startX", "endX", "startY", "endY"].map(|key| range[key].as_u64().unwrap() as u32);
+                let [west, east, south, north] =
+                    ["startX", "endX", "startY", "endY"].map(|key| range[key].as_u64().unwrap() as u32);
                 for (x, y) in (west..=east).flat_map(|x| (south..=north).map(move |y| (x, y))) {
                     assert!(level == 0 || tiles.contains_key(&[level - 1, x / 2, y / 2]));
                     let bytes = fs::read(folder.path().join(format!("{level}/{x}/{y}.terrain"))).unwrap();
@@ -102,7 +110,9 @@ impl Globe {
                 }
             }
         }
-        assert!(tiles.contains_key(&[0, 0, 0]) && tiles.contains_key(&[0, 1, 0]) && tiles.len() == report.tiles);
+        assert!(
+            tiles.contains_key(&[0, 0, 0]) && tiles.contains_key(&[0, 1, 0]) && tiles.len() == report.tiles
+        );
         for (&[level, x, y], tile) in &tiles {
             for (axis, beside) in [[level, (x + 1) % (2 << level), y], [level, x, y + 1]].iter().enumerate() {
                 let Some(other) = tiles.get(beside) else { continue };
@@ -111,7 +121,10 @@ impl Globe {
                 for (&a, &b) in ours.iter().zip(theirs) {
                     let gap = (tile.vertices[a] - other.vertices[b]).abs();
                     let allowed = (tile.height_step_m + other.height_step_m) / 2.0 + 1e-6;
-                    assert!(gap[1 - axis] == 0.0 && gap.z <= allowed, "{gap} at {level}/{x}/{y} and {beside:?}");
+                    assert!(
+                        gap[1 - axis] == 0.0 && gap.z <= allowed,
+                        "{gap} at {level}/{x}/{y} and {beside:?}"
+                    );
                     assert!(tile.normals[a].dot(other.normals[b]) > 0.999, "{level}/{x}/{y} and {beside:?}");
                 }
             }
@@ -168,7 +181,8 @@ fn projected_grids_keep_their_error() {
 #[test]
 fn cliffs_get_deeper_levels() {
     let levels = |cliff: f32| {
-        let edit = |column, row, height: f32| height / 20.0 + if column > 90 && row > 90 { cliff } else { 0.0 };
+        let edit =
+            |column, row, height: f32| height / 20.0 + if column > 90 && row > 90 { cliff } else { 0.0 };
         check(&Site::edited([110, 110], 2056, [2_683_000.0, 1_248_000.0], 1.0, edit), 0.05).0.len()
     };
     assert!(levels(60.0) > levels(0.0));
@@ -195,7 +209,9 @@ fn grids_cover_the_poles_and_the_world() {
 fn wide_holes_and_the_outside_are_filled_and_small_holes_bridged() {
     let site = Site::edited([130, 110], 4326, [6.1, 44.4], 1e-4, |x, y, _| with_holes(x, y, 500.0));
     let (globe, _) = Globe::new(&site, &TileOptions { fill_m: Some(-25.0), ..within(0.5) });
-    for (column, row, height) in [(80.0, 65.0, -25.0), (20.0, 30.0, 500.0), (-60.0, 20.0, -25.0), (9e5, 9e5, -25.0)] {
+    for (column, row, height) in
+        [(80.0, 65.0, -25.0), (20.0, 30.0, 500.0), (-60.0, 20.0, -25.0), (9e5, 9e5, -25.0)]
+    {
         let place = site.map.frame().grid_to_file(DVec3::new(column, row, height));
         assert!(globe.distance(place) < 0.5, "{} at {column}, {row}", globe.distance(place));
     }
@@ -203,9 +219,11 @@ fn wide_holes_and_the_outside_are_filled_and_small_holes_bridged() {
 
 #[test]
 fn normals_follow_the_slope() {
-    let site = Site::edited([200, 200], 32631, [500_000.0, 4_890_000.0], 10.0, |x, y, _| (5 * x + 2 * y) as f32);
+    let site =
+        Site::edited([200, 200], 32631, [500_000.0, 4_890_000.0], 10.0, |x, y, _| (5 * x + 2 * y) as f32);
     let (globe, _) = Globe::new(&site, &within(0.5));
-    let wanted = east_north_up(DVec3::new(3.01, 44.15, 0.0)).transform_vector3(DVec3::new(-0.5, 0.2, 1.0).normalize());
+    let wanted =
+        east_north_up(DVec3::new(3.01, 44.15, 0.0)).transform_vector3(DVec3::new(-0.5, 0.2, 1.0).normalize());
     let mut agree = HashMap::<bool, usize>::new();
     for (_, tile) in globe.0.iter().filter(|(address, _)| address[0] >= 12) {
         let on_slope = tile.vertices.iter().zip(&tile.normals).filter(|(vertex, _)| vertex.z > 100.0);
