@@ -31,6 +31,13 @@ fn crs(text: &str) -> Crs {
     text.parse::<System>().unwrap().crs.unwrap()
 }
 
+#[test]
+fn an_old_ellipsoid_needs_a_datum() {
+    let lacks = |text: &str| Projection::lacks_datum(&text.parse::<System>().unwrap().crs.unwrap());
+    assert!(lacks("+proj=utm +zone=31 +ellps=intl") && lacks("+proj=longlat +a=6377397.155 +rf=299.15"));
+    assert!(!["4326", "3857", "2056", "27700", "2154", "+proj=sinu +R=6371007"].into_iter().any(lacks));
+}
+
 /// The longitudes and latitudes are those of GDAL 3.10.3, without shift grids.
 #[test]
 fn places_agree_with_gdal_to_a_centimetre() {

@@ -4,6 +4,8 @@ use proj4rs::Proj;
 use quadrel::glam::DVec2;
 use quadrel::terrain::Crs;
 
+use super::definition::term;
+
 /// NAD27's shift grids are not at hand; this mean shift is good to about ten metres.
 const NAD27: &str = "+ellps=clrk66 +towgs84=-8,160,176";
 
@@ -15,6 +17,16 @@ impl Projection {
         let proj = crs.proj.as_ref().ok_or_else(|| format!("the definition of {} is not known", crs.name))?;
         let proj = Proj::from_proj_string(&proj.replace("+datum=NAD27", NAD27));
         proj.map(Self).map_err(|error| format!("{} is not supported: {error}", crs.name))
+    }
+
+    /// Whether a system has an older ellipsoid and no shift to WGS 84, which can be hundreds of metres.
+    /// Spheres and modern ellipsoids need none.
+    pub(crate) fn lacks_datum(crs: &Crs) -> bool {
+        let term = |name| term(crs.proj.as_deref()?, name);
+        let is_tied = ["datum", "towgs84", "nadgrids"].into_iter().any(|name| term(name).is_some());
+        let is_old = term("ellps").is_some_and(|name| !["WGS84", "GRS80", "sphere"].contains(&name))
+            || term("a").is_some_and(|radius| radius != "6378137" && term("b") != Some(radius));
+        is_old && !is_tied
     }
 
     /// Longitude and latitude, as GPS and Cesium have them.

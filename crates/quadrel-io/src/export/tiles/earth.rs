@@ -51,6 +51,13 @@ impl<'a> Earth<'a> {
         let frame = job.frame();
         let own =
             Projection::new(crs).map_err(|why| invalid(format!("{why}; name the system with --crs")))?;
+        if Projection::lacks_datum(crs) {
+            return Err(invalid(format!(
+                "the datum of {} has no known shift to WGS 84, so the tiles could lie hundreds of metres off: \
+                 give --crs an EPSG code, or a PROJ string with +towgs84",
+                crs.name
+            )));
+        }
         let (wgs84, area) = (Projection::wgs84(), grid_area(frame));
         let is_unmoved = |grid: DVec2| {
             let ground = frame.grid_to_file(grid.extend(0.0)).truncate();
