@@ -25,6 +25,11 @@ pub(super) struct Part {
     shift: f64,
 }
 
+/// Whether the last column lies on the first, a full turn later.
+fn is_closed(earth: &Earth) -> bool {
+    earth.pole.is_none() && (earth.bounds.size().x - 360.0).abs() < 1e-6
+}
+
 /// The grid's bounds, less any columns beyond a full turn.
 fn single_turn(earth: &Earth) -> Rect {
     let Rect { min, max } = earth.bounds;
@@ -39,7 +44,7 @@ fn single_turn(earth: &Earth) -> Rect {
 /// Columns beyond a full turn can be left out only along a border that all levels have.
 pub(super) fn check_overlap(earth: &Earth) -> Result<()> {
     match single_turn(earth).size().x {
-        ..=360.0 => Ok(()),
+        width if width <= 360.0 || is_closed(earth) => Ok(()),
         width => {
             Err(invalid(format!("the heightmap spans {width} degrees of longitude, so it overlaps itself")))
         }
@@ -52,7 +57,7 @@ pub(super) fn parts(earth: &Earth, tile: Address, bend: &Bend) -> Vec<Part> {
     let part = |turns: f64| {
         let shift = DVec2::X * 360.0 * (nearest + turns);
         // The margin takes in what the nudge brings across the border.
-        let margin = if data.size().x < 360.0 { tile.size().x / STEPS } else { -1e-9 };
+        let margin = if data.size().x < 360.0 || is_closed(earth) { tile.size().x / STEPS } else { -1e-9 };
         let tile = grown(Rect { min: tile.min - shift, max: tile.max - shift }, margin);
         let shared = Some(Rect { min: tile.min.max(data.min), max: tile.max.min(data.max) })
             .filter(|shared| !shared.is_empty())?;
@@ -83,13 +88,19 @@ pub(super) fn vertices(
     let (scale, unit_m) =
         (STEPS / Address::degrees_a_side(tile.level), earth.frame.placement().height_unit_m);
     let longitude = tile.bounds().centre().x;
+    // The two ends of a closed grid have different vertices, so a hair's width is left for the fill to join.
+    let east_end = match is_closed(earth) {
+        true => (earth.bounds.min.x + 360.0 + part.shift + 180.0) * scale + NUDGE / 2.0,
+        false => f64::INFINITY,
+    };
     let exact = |grid: DVec2| {
         let place = earth.sea_level(grid);
         let degrees = match earth.pole {
             Some(_) => near(place.truncate(), longitude),
             None => place.truncate() + DVec2::X * part.shift,
         };
-        ((degrees + DVec2::new(180.0, 90.0)) * scale + NUDGE).extend(place.z)
+        let steps = (degrees + DVec2::new(180.0, 90.0)) * scale + NUDGE;
+        DVec3::new(steps.x.min(east_end), steps.y, place.z)
     };
     let place_all = |place: &dyn Fn(DVec2) -> DVec3| {
         let vertices = mesh.vertices.iter().map(|&vertex| widened(vertex));
