@@ -4,6 +4,7 @@ mod export;
 mod inputs;
 mod render;
 mod terrain_file;
+mod tiles;
 
 use std::path::PathBuf;
 use std::process::{Command, Output};
