@@ -12,6 +12,8 @@ mod query;
 mod render;
 mod stage;
 mod verify;
+#[cfg(feature = "viewer")]
+mod viewer;
 
 use std::fmt::{self, Display};
 use std::io::{self, Write};
@@ -47,6 +49,9 @@ enum Command {
     Query(query::Args),
     /// Draw a picture
     Render(render::Args),
+    /// Fly over the input in a window, and see its quadtree at work
+    #[cfg(feature = "viewer")]
+    View(viewer::Args),
     /// Write a terrain as a mesh within a stated error, or a mesh in another format
     Export(export::Args),
 }
@@ -60,6 +65,8 @@ fn run(arguments: Arguments) -> anyhow::Result<()> {
         Command::Verify(args) => verify::run(args, memory),
         Command::Query(args) => query::run(args, memory),
         Command::Render(args) => render::run(args, memory),
+        #[cfg(feature = "viewer")]
+        Command::View(args) => viewer::run(args, memory),
         Command::Export(args) => export::run(args, memory),
     }
 }

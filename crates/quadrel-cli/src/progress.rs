@@ -1,5 +1,6 @@
 //! A progress bar on standard error, shown only on a terminal and only for work that takes a while.
 
+use std::sync::Mutex;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
@@ -8,8 +9,20 @@ const STEPS: u64 = 10_000;
 /// Work that ends sooner would only make the bar flash.
 const DELAY: Duration = Duration::from_millis(300);
 
+static CURRENT: Mutex<Option<(&'static str, f64)>> = Mutex::new(None);
+
+/// What the bar that moved last is for and how far it is, for a window to show.
+#[cfg(feature = "viewer")]
+pub fn current() -> Option<(&'static str, f64)> {
+    CURRENT.lock().map_or(None, |current| *current)
+}
+
+fn publish(state: Option<(&'static str, f64)>) {
+    let _ = CURRENT.lock().map(|mut current| *current = state);
+}
+
 /// Any thread can move it. It is cleared when it is dropped.
-pub struct Progress(ProgressBar);
+pub struct Progress(ProgressBar, &'static str);
 
 impl Progress {
     pub fn new(task: &'static str) -> Self {
@@ -17,7 +30,7 @@ impl Progress {
             .expect("the template is valid")
             .progress_chars("=> ");
         let bar = ProgressBar::with_draw_target(Some(STEPS), ProgressDrawTarget::hidden());
-        Self(bar.with_style(style).with_message(task).with_finish(ProgressFinish::AndClear))
+        Self(bar.with_style(style).with_message(task).with_finish(ProgressFinish::AndClear), task)
     }
 
     /// `done` runs from 0 to 1.
@@ -26,6 +39,7 @@ impl Progress {
             self.0.set_draw_target(ProgressDrawTarget::stderr());
         }
         self.0.set_position((done * STEPS as f64) as u64);
+        publish(Some((self.1, done)));
     }
 
     /// As [`set`](Self::set), for work in stages that each start from 0.
@@ -35,5 +49,11 @@ impl Progress {
             self.0.reset_eta();
         }
         self.set(done);
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        publish(None);
     }
 }

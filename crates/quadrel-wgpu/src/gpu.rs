@@ -17,6 +17,10 @@ pub struct Gpu {
 }
 
 impl Gpu {
+    /// The features with which an encoder can time a frame. A device has them if its adapter does.
+    pub const TIMESTAMPS: wgpu::Features =
+        wgpu::Features::TIMESTAMP_QUERY.union(wgpu::Features::TIMESTAMP_QUERY_INSIDE_ENCODERS);
+
     /// Opens the fastest adapter; OpenGL only if there is no other. `WGPU_BACKEND` narrows the choice.
     pub fn open() -> Result<Self> {
         let allowed = Backends::from_env().unwrap_or(Backends::all());
@@ -35,15 +39,20 @@ impl Gpu {
                 .then_some(adapter)
         });
         let adapter = adapter.ok_or(Error::NoAdapter)?;
-        let descriptor = wgpu::DeviceDescriptor {
+        let (device, queue) =
+            pollster::block_on(adapter.request_device(&Self::descriptor(&adapter))).map_err(Error::device)?;
+        Ok(Self { device, queue, adapter: adapter.get_info() })
+    }
+
+    /// What [`open`](Self::open) asks of an adapter, for those who choose their own.
+    pub fn descriptor(adapter: &wgpu::Adapter) -> wgpu::DeviceDescriptor<'static> {
+        wgpu::DeviceDescriptor {
             label: LABEL,
+            required_features: adapter.features() & Self::TIMESTAMPS,
             required_limits: wgpu::Limits::downlevel_defaults().using_resolution(adapter.limits()),
             memory_hints: wgpu::MemoryHints::MemoryUsage,
             ..Default::default()
-        };
-        let (device, queue) =
-            pollster::block_on(adapter.request_device(&descriptor)).map_err(Error::device)?;
-        Ok(Self { device, queue, adapter: adapter.get_info() })
+        }
     }
 
     /// Runs `work`, and returns as an error what wgpu would otherwise panic on, such as running out

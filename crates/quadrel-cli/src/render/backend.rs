@@ -38,7 +38,7 @@ pub fn open_gpu(asked: Option<Backend>) -> Result<Option<Gpu>> {
 
 /// Runs `work` with standard error shut, since drivers that find no display or device complain there.
 #[cfg(unix)]
-fn quietly<T>(work: impl FnOnce() -> T) -> T {
+pub fn quietly<T>(work: impl FnOnce() -> T) -> T {
     use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 
     let stderr = std::io::stderr();
@@ -56,7 +56,7 @@ fn quietly<T>(work: impl FnOnce() -> T) -> T {
 }
 
 #[cfg(not(unix))]
-fn quietly<T>(work: impl FnOnce() -> T) -> T {
+pub fn quietly<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 

@@ -1,6 +1,6 @@
 //! `quadrel render`.
 
-mod backend;
+pub mod backend;
 mod kept;
 
 use std::io::Write;

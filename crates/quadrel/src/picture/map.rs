@@ -42,6 +42,11 @@ impl Shot {
         Self::new(Camera::new(eye, target, up, lens, size)?, look, survey)
     }
 
+    /// The lines on the ground that outline what this shot's camera sees.
+    pub fn ground_outline(&self, survey: &Survey) -> Vec<[DVec2; 2]> {
+        outline(self.camera(), &self.look().stretched(survey.bounds, survey.up))
+    }
+
     /// Draws the squares over the picture of this map, dims those that are not kept, and outlines
     /// what the camera sees of the ground.
     pub fn mark_map(&self, picture: &mut Picture, quads: &QuadMap, camera: &Camera, survey: &Survey) {

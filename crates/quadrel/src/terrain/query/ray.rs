@@ -31,6 +31,15 @@ pub enum Sight {
     Flat,
 }
 
+impl Sight {
+    /// How far the ground has dropped at a distance, both in scene space.
+    pub fn ground_drop(self, frame: &crate::Frame, distance: f64) -> f64 {
+        let radius_m = frame.placement().earth_radius_m.filter(|_| self == Self::Curved);
+        radius_m
+            .map_or(0.0, |radius_m| UNREFRACTED * frame.scene_unit_m() * distance.powi(2) / (2.0 * radius_m))
+    }
+}
+
 impl Terrain {
     /// Where a ray first meets the surface, from above or below. On an edge, the hit is on one of
     /// the triangles that share it; no ray passes between them.
@@ -131,12 +140,7 @@ struct Sagging {
 
 impl Sagging {
     fn new(terrain: &Terrain, sight: Sight) -> Self {
-        let frame = terrain.frame();
-        let radius_m = frame.placement().earth_radius_m.filter(|_| sight == Sight::Curved);
-        Self {
-            sag_per_area: radius_m
-                .map_or(0.0, |radius_m| UNREFRACTED * frame.scene_unit_m() / (8.0 * radius_m)),
-        }
+        Self { sag_per_area: sight.ground_drop(terrain.frame(), 0.5) }
     }
 }
 
