@@ -33,7 +33,8 @@ pub fn reading_options() -> Vec<String> {
 /// For a POSIX shell.
 pub fn render_command(viewport: &Viewport, paths: &[PathBuf], reading_options: &[String]) -> Result<String> {
     let (settings, stage) = (viewport.settings(), &viewport.scene.stage);
-    let [eye, target] = viewport.eye_and_target().map(|point| coordinates(stage, point / viewport.stretch(), 4).join(","));
+    let [eye, target] =
+        viewport.eye_and_target().map(|point| coordinates(stage, point / viewport.stretch(), 4).join(","));
     let (look, usual, [columns, rows]) = (settings.look, Look::DEFAULT, viewport.size);
     let sun = |look: Look| format!("{},{}", look.sun_azimuth_degrees, look.sun_elevation_degrees);
     let options = [

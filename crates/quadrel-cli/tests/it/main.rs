@@ -5,6 +5,8 @@ mod inputs;
 mod render;
 mod terrain_file;
 mod tiles;
+#[cfg(all(feature = "viewer", target_os = "linux"))]
+mod viewer;
 
 use std::path::PathBuf;
 use std::process::{Command, Output};
