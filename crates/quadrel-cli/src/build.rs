@@ -8,7 +8,7 @@ use quadrel::terrain::{HeightSource, TileSource, Window};
 use quadrel_io::qdl::{self, BuildOptions, TerrainFile};
 use serde_json::json;
 
-use crate::input::{Input, READER_SHARE};
+use crate::input::{Input, READER_SHARE, note_likely_hole};
 use crate::note;
 use crate::progress::Progress;
 
@@ -53,6 +53,9 @@ pub fn run(args: Args, memory: u64) -> Result<()> {
             "the input is itself up to {} from its source, which the stated error counts",
             source.source_error()
         ));
+    }
+    if let Some([low, _]) = file.statistics().range {
+        note_likely_hole(low.into());
     }
     let valid = Window::whole(frame).samples() - file.statistics().holes;
     if valid == 0 {

@@ -5,6 +5,8 @@ use quadrel::glam::DVec3;
 use quadrel::picture::{Look, Survey};
 use quadrel::{Axis, Camera, Lens, Terrain};
 
+use crate::coordinates::Coordinates;
+
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Camera")]
 pub struct CameraArgs {
@@ -47,27 +49,33 @@ impl CameraArgs {
 
     /// The camera in a terrain's scene space.
     pub fn for_terrain(&self, terrain: &Terrain) -> Result<Camera> {
-        self.camera(terrain.frame().scene_scale(), Axis::Z, || {
+        self.camera(Coordinates::of(Some(terrain.frame())), DVec3::ONE, Axis::Z, || {
             Ok(Survey::of_terrain(terrain)?.overview(&Look::DEFAULT, self.fov, self.size))
         })
     }
 
-    /// The camera in a scene whose points are the user's times `scale`. What the user left out comes
+    /// The camera in a scene that is multiplied by `stretch`. What the user left out comes
     /// from the eye and target that `usual` gives in that scene.
     pub fn camera(
         &self,
-        scale: DVec3,
+        coordinates: Coordinates,
+        stretch: DVec3,
         up: Axis,
         usual: impl FnOnce() -> Result<[DVec3; 2]>,
     ) -> Result<Camera> {
         self.check()?;
-        let [eye, target] =
-            match [self.eye, self.target].map(|given| given.map(|point| DVec3::from(point) * scale)) {
-                [Some(eye), Some(target)] => [eye, target],
-                [Some(eye), None] => [eye, usual()?[1]],
-                [None, Some(target)] => usual().map(|[eye, middle]| [eye - middle + target, target])?,
-                [None, None] => usual()?,
-            };
+        let in_scene = |point: [f64; 3]| coordinates.point(point.into()) * stretch;
+        let [eye, target] = match [self.eye, self.target] {
+            [Some(eye), Some(target)] => {
+                coordinates.line([eye.into(), target.into()]).0.map(|end| end * stretch)
+            }
+            [Some(eye), None] => [in_scene(eye), usual()?[1]],
+            [None, Some(target)] => {
+                let ([eye, middle], target) = (usual()?, in_scene(target));
+                [eye - middle + target, target]
+            }
+            [None, None] => usual()?,
+        };
         self.at(eye, target, up)
     }
 

@@ -3,14 +3,13 @@
 use std::io::Write;
 
 use anyhow::Result;
-use quadrel::glam::DVec3;
+use quadrel::Frame;
 use quadrel::terrain::GroundUnit;
-use quadrel::{Frame, Rect};
 use quadrel_io::Statistics;
 use serde_json::{Value, json};
 
-use crate::input::{Input, MeshScene, READER_SHARE};
-use crate::note;
+use crate::coordinates::extent;
+use crate::input::{Input, MeshScene, READER_SHARE, note_likely_hole};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -71,7 +70,7 @@ fn mesh_facts(scene: &MeshScene) -> Result<Value> {
         "kind": "mesh",
         "triangles": scene.mesh.triangles().len(),
         "vertices": scene.mesh.positions().len(),
-        "bounds": [bounds.min.to_array(), bounds.max.to_array()],
+        "bounds": ([bounds.min, bounds.max].map(|corner| (corner / scene.coordinates().scale).to_array())),
         "area": scene.mesh.area(),
         "up": scene.up.to_string(),
         "nodes": tree.quads().count(),
@@ -81,15 +80,10 @@ fn mesh_facts(scene: &MeshScene) -> Result<Value> {
 }
 
 fn terrain_facts(frame: &Frame, statistics: &Statistics) -> Value {
-    if let Some([low @ (-9999.0 | -32767.0 | -32768.0 | -99999.0), _]) = statistics.range {
-        note(format!(
-            "the lowest height, {low}, often stands for a hole; if it does here, give --nodata {low}"
-        ));
+    if let Some([low, _]) = statistics.range {
+        note_likely_hole(low.into());
     }
-    let placement = frame.placement();
-    let last = DVec3::new((frame.columns() - 1).into(), (frame.rows() - 1).into(), 0.0);
-    let corners = [DVec3::ZERO, last.with_x(0.0), last.with_y(0.0), last];
-    let extent = Rect::around(corners.map(|corner| frame.grid_to_file(corner).truncate()));
+    let (placement, extent) = (frame.placement(), extent(frame));
     // The shortest decimal that reads back as the same `f32`, not all the digits of its `f64`.
     let [min, max] =
         [0, 1].map(|end| statistics.range.and_then(|range| range[end].to_string().parse::<f64>().ok()));

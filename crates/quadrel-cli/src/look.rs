@@ -45,14 +45,15 @@ pub struct LookArgs {
     /// Multiply the haze; 0 gives clear air
     #[arg(long, value_name = "FACTOR", default_value_t = 1.0, allow_negative_numbers = true)]
     haze: f64,
-    /// Multiply all heights, those of the eye and the target too
-    #[arg(long, value_name = "FACTOR", default_value_t = 1.0, allow_negative_numbers = true)]
-    exaggeration: f64,
+    /// Multiply all heights, those of the eye and the target too [default: 1, or what fits a heightmap with no scale]
+    #[arg(long, value_name = "FACTOR", allow_negative_numbers = true)]
+    pub exaggeration: Option<f64>,
 }
 
 impl LookArgs {
     pub fn look(&self) -> quadrel::Result<Look> {
-        let Self { overlay, colouring, haze, exaggeration, .. } = *self;
+        let Self { overlay, colouring, haze, .. } = *self;
+        let exaggeration = self.exaggeration.unwrap_or(1.0);
         let mut look =
             Look { overlay, colouring, haze, exaggeration, shadows: !self.no_shadows, ..Look::default() };
         if let Some(sun) = self.sun {

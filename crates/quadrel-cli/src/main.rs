@@ -2,6 +2,7 @@
 
 mod build;
 mod camera;
+mod coordinates;
 mod export;
 mod info;
 mod input;

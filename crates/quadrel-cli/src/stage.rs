@@ -4,25 +4,42 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
-use quadrel::glam::DVec3;
+use quadrel::glam::{DVec2, DVec3};
 use quadrel::landscape::Landscape;
 use quadrel::picture::{Look, Shot, Survey};
+use quadrel::terrain::Placement;
 use quadrel::terrain::detail::Imagery;
-use quadrel::{MeshTree, Terrain};
+use quadrel::{Axis, Frame, MeshTree, Terrain};
 
 use crate::camera::CameraArgs;
+use crate::coordinates::Coordinates;
 use crate::input::{Input, MeshScene, READER_SHARE, Scene};
+use crate::note;
+
+/// The relief, as a share of the width, that a heightmap with no scale is flattened to.
+const FITTED_RELIEF: f64 = 0.2;
 
 pub struct Stage {
     pub subject: Subject,
     pub survey: Survey,
     is_generated: bool,
+    /// Whether it is a heightmap with neither a georeference nor an option in place of one.
+    lacks_scale: bool,
 }
 
 #[allow(clippy::large_enum_variant, reason = "there is only ever one")]
 pub enum Subject {
     Mesh(MeshScene, MeshTree),
     Terrain(Arc<Terrain>, Option<Arc<dyn Imagery>>),
+}
+
+impl Subject {
+    fn frame(&self) -> Option<&Frame> {
+        match self {
+            Self::Mesh(scene, _) => scene.frame.as_ref(),
+            Self::Terrain(terrain, _) => Some(terrain.frame()),
+        }
+    }
 }
 
 impl Stage {
@@ -38,15 +55,48 @@ impl Stage {
                 (Survey::of_terrain(&terrain)?, Subject::Terrain(terrain.into(), imagery))
             }
         };
-        Ok(Self { subject, survey, is_generated: input.paths.is_empty() })
+        let is_unplaced = |frame: &Frame| *frame.placement() == Placement::local(DVec2::ONE, frame.rows());
+        let lacks_scale = !input.is_scaled() && subject.frame().is_some_and(is_unplaced);
+        Ok(Self { subject, survey, is_generated: input.paths.is_empty(), lacks_scale })
     }
 
     /// The user's coordinates times this are scene space.
     pub fn scene_scale(&self) -> DVec3 {
-        match &self.subject {
-            Subject::Mesh(..) => DVec3::ONE,
-            Subject::Terrain(terrain, _) => terrain.frame().scene_scale(),
+        Coordinates::of(self.subject.frame()).scale
+    }
+
+    /// For a view that the user has neither placed nor exaggerated: flattens a heightmap with no scale
+    /// that would stand like a needle, as 16-bit heights over cells of one unit do.
+    pub fn fit(&self, look: &mut Look) {
+        let size = self.survey.bounds().size();
+        let width = size.x.max(size.y);
+        if !self.lacks_scale || self.survey.up() != Axis::Z || size.z <= width {
+            return;
         }
+        let fitting = (FITTED_RELIEF * width / size.z).max(1e-6);
+        look.exaggeration = format!("{fitting:.1e}").parse().unwrap_or(fitting);
+        note(format!(
+            "the heights span {:.0} units over a width of {width:.0}, so they are drawn with --exaggeration {}; \
+             --z-scale and --cell-size give the true shape",
+            size.z, look.exaggeration
+        ));
+    }
+
+    /// Says so if the eye is under a heightmap's surface. A mesh may well have a roof.
+    pub fn note_buried_eye(&self, shot: &Shot) -> Result<()> {
+        let eye = shot.camera().eye() / shot.stretch();
+        let ground = match &self.subject {
+            Subject::Terrain(terrain, _) => terrain.height_at(eye.truncate())?,
+            Subject::Mesh(scene, tree) if scene.frame.is_some() && scene.up == Axis::Z => {
+                tree.height_at(eye.truncate())
+            }
+            Subject::Mesh(..) => None,
+        };
+        if let Some(ground) = ground.filter(|&ground| ground > eye.z) {
+            let height = (ground / self.scene_scale().z) as f32;
+            note(format!("the eye is under the ground, whose height there is {height}"));
+        }
+        Ok(())
     }
 
     /// The shot that the options ask for.
@@ -56,7 +106,7 @@ impl Stage {
             true => Landscape::DEFAULT_VIEW.map(|point| point * stretch),
             false => self.survey.overview(&look, args.fov, args.size),
         };
-        let camera = args.camera(self.scene_scale() * stretch, up, || Ok(usual()))?;
+        let camera = args.camera(Coordinates::of(self.subject.frame()), stretch, up, || Ok(usual()))?;
         Ok(Shot::new(camera, look, &self.survey)?)
     }
 }

@@ -12,11 +12,18 @@ use crate::note;
 
 pub fn export(args: &Args, mut scene: MeshScene) -> Result<()> {
     if scene.positions.is_empty() {
-        let place = |&position: &[f32; 3]| (scene.mesh.origin() + Vec3::from(position).as_dvec3()).to_array();
+        let (origin, scale) = (scene.mesh.origin(), scene.coordinates().scale);
+        let place = |&position: &[f32; 3]| ((origin + Vec3::from(position).as_dvec3()) / scale).to_array();
         scene.positions = scene.mesh.positions().iter().map(place).collect();
     }
+    let metres_per_unit =
+        scene.frame.as_ref().map_or(DVec3::ONE, |frame| frame.scene_scale() * frame.scene_unit_m());
     let write = |positions: &[[f64; 3]], triangles: &[[u32; 3]], paint: &Paint| {
-        let mesh = MeshExport { paint: Some(paint), ..MeshExport::new(positions, triangles, scene.up) };
+        let mesh = MeshExport {
+            metres_per_unit,
+            paint: Some(paint),
+            ..MeshExport::new(positions, triangles, scene.up)
+        };
         write_mesh(&args.output, &mesh, &scene.files)?.iter().for_each(note);
         args.report(triangles.len(), positions.len(), 0.0)
     };
@@ -46,7 +53,7 @@ fn chosen(args: &Args, scene: &MeshScene) -> Result<Option<Vec<u32>>> {
     let mut ids = Vec::new();
     if let Some(region) = &args.region {
         scene.require_up()?;
-        scene.tree()?.triangles_in_rect(region, &mut ids);
+        ids = scene.coordinates().triangles_in(&scene.tree()?, *region);
         ensure!(!ids.is_empty(), "no triangle touches the region");
     } else if args.camera.is_given() {
         let (tree, mut list) = (scene.tree()?, DrawList::new());
@@ -57,7 +64,7 @@ fn chosen(args: &Args, scene: &MeshScene) -> Result<Option<Vec<u32>>> {
                 args.camera.size,
             ))
         };
-        tree.cull(&args.camera.camera(DVec3::ONE, scene.up, usual)?.view(), &mut list);
+        tree.cull(&args.camera.camera(scene.coordinates(), DVec3::ONE, scene.up, usual)?.view(), &mut list);
         ids.extend(
             list.ranges().iter().flat_map(|range| &tree.order()[range.start as usize..range.end as usize]),
         );

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, bail, ensure};
-use quadrel::glam::DVec3;
 use quadrel::landscape::Landscape;
 use quadrel::mesh::{MeshOptions, MeshTree, Paint, Split};
 use quadrel::terrain::detail::Imagery;
@@ -16,6 +15,7 @@ use quadrel_io::export::refuse_overwrite;
 use quadrel_io::import::{imagery, model};
 use quadrel_io::qdl::{TerrainFile, is_terrain_file};
 
+use crate::coordinates::Coordinates;
 use crate::{Usage, build, note};
 pub use reading::Reading;
 
@@ -43,7 +43,7 @@ pub struct Input {
     leaf_size: Option<u32>,
     /// Split quads until the tree has N levels
     #[arg(long, value_name = "N", help_heading = "Meshes", conflicts_with = "leaf_size")]
-    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(MeshTree::MAX_LEVELS)))]
     levels: Option<u32>,
     #[command(flatten)]
     reading: Reading,
@@ -71,6 +71,8 @@ pub struct MeshScene {
     pub up: Axis,
     /// The vertices of a mesh file, unrounded; empty for a heightmap's mesh.
     pub positions: Vec<[f64; 3]>,
+    /// That of a heightmap, in whose scene space the mesh lies.
+    pub frame: Option<Frame>,
     /// Every file that was read.
     pub files: Vec<PathBuf>,
     /// Whether the axis was given, is the format's, or is by far the thinnest.
@@ -93,11 +95,22 @@ impl Input {
         self.as_mesh || self.paths.iter().any(|path| model::is_model(path) && !path.is_dir())
     }
 
+    /// Whether an option sets the size of a heightmap's cells or heights.
+    pub fn is_scaled(&self) -> bool {
+        self.reading.is_scaled()
+    }
+
     /// Opens the input within `memory` bytes, and refuses `outputs` that are among its files.
     pub fn open(&self, memory: u64, outputs: &[&Path]) -> Result<Scene> {
         if self.is_mesh() {
             return self.mesh(memory, outputs).map(Scene::Mesh);
         }
+        let terrain = self.terrain(memory, outputs)?;
+        note_likely_hole(terrain.bounds().min.z / terrain.frame().scene_scale().z);
+        Ok(Scene::Terrain(terrain))
+    }
+
+    fn terrain(&self, memory: u64, outputs: &[&Path]) -> Result<Terrain> {
         let reader_bytes = memory / READER_SHARE;
         let budget = memory - if self.imagery.is_some() { reader_bytes } else { 0 };
         let file = match self.terrain_file(outputs)? {
@@ -106,7 +119,7 @@ impl Input {
                 let heights = self.heights(reader_bytes, outputs)?;
                 // The other half is for the reader, and then for the command's own work.
                 if Terrain::bytes_to_build(heights.frame()) <= budget / 2 {
-                    return Ok(Scene::Terrain(Terrain::build(&*heights)?));
+                    return Ok(Terrain::build(&*heights)?);
                 }
                 note(
                     "the heightmap is too large for --memory, so it goes through a temporary file; `quadrel build` makes one to keep",
@@ -114,7 +127,7 @@ impl Input {
                 build::temporary(&*heights, memory)?
             }
         };
-        Ok(Scene::Terrain(Terrain::open(Arc::new(file), budget as usize)?))
+        Ok(Terrain::open(Arc::new(file), budget as usize)?)
     }
 
     /// Opens the input if it is a `.qdl` file.
@@ -189,7 +202,7 @@ impl Input {
             note(format!("{up} is taken to be up, since the mesh is thinnest along it (see --up)"));
             (up, size[up.index()] < 0.5 * up.ground(size).min_element())
         });
-        Ok(MeshScene { mesh, paint, up, positions, files, up_is_clear, split: self.split() })
+        Ok(MeshScene { mesh, paint, up, positions, frame: None, files, up_is_clear, split: self.split() })
     }
 
     fn grid_mesh(&self, memory: u64, outputs: &[&Path]) -> Result<MeshScene> {
@@ -200,13 +213,9 @@ impl Input {
             "as a mesh the heightmap takes about {} MiB: raise --memory, or leave out --as-mesh",
             bytes >> 20
         );
-        let scale = heights.frame().scene_scale();
-        if scale != DVec3::ONE {
-            note(format!(
-                "the mesh's x, y and z are the heightmap's times {scale}, so that they have one unit"
-            ));
-        }
-        let mesh = Mesh::from_heightmap(&Heightmap::read_from(&*heights)?);
+        let heightmap = Heightmap::read_from(&*heights)?;
+        note_likely_hole(heightmap.heights().iter().copied().fold(f32::INFINITY, f32::min).into());
+        let mesh = Mesh::from_heightmap(&heightmap);
         let mesh = mesh
             .with_context(|| self.paths.first().map_or(String::new(), |path| path.display().to_string()))?;
         let (paint, up) = (Paint::default(), self.up.unwrap_or(Axis::Z));
@@ -215,6 +224,7 @@ impl Input {
             paint,
             up,
             positions: Vec::new(),
+            frame: Some(heights.frame().clone()),
             files: self.paths.clone(),
             up_is_clear: true,
             split: self.split(),
@@ -227,6 +237,10 @@ impl Input {
 }
 
 impl MeshScene {
+    pub fn coordinates(&self) -> Coordinates {
+        Coordinates::of(self.frame.as_ref())
+    }
+
     /// Builds the mesh's quadtree.
     pub fn tree(&self) -> Result<MeshTree> {
         Ok(MeshTree::build(&self.mesh, &MeshOptions { up: self.up, split: self.split })?)
@@ -240,6 +254,16 @@ impl MeshScene {
             );
         }
         Ok(())
+    }
+}
+
+/// Points out a lowest height that files use for holes, often without declaring it. It stays a
+/// height, since the sea is 9999 m deep in places.
+pub fn note_likely_hole(lowest: f64) {
+    if let low @ (-9999.0 | -32767.0 | -32768.0 | -99999.0 | -999_999.0) = lowest as f32 {
+        note(format!(
+            "the lowest height, {low}, often stands for a hole; if it does here, give --nodata {low}"
+        ));
     }
 }
 

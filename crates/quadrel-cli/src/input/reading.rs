@@ -95,6 +95,10 @@ impl Reading {
         Ok(Box::new(heights))
     }
 
+    pub(super) fn is_scaled(&self) -> bool {
+        self.cell_size.is_some() || self.z_scale.or(self.z_unit).is_some()
+    }
+
     /// Refuses options that would be ignored, since `input` is not a heightmap.
     pub fn refuse_for(&self, input: &str) -> Result<()> {
         if *self != Self::default() {

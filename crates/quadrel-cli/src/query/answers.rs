@@ -13,13 +13,14 @@ use rayon::prelude::*;
 use super::surface::{Surface, height_range};
 use super::table::Batch;
 use super::{Args, Kind};
+use crate::coordinates::Coordinates;
 
 /// Writes a batch's rows with their answers, and returns whether any row has one.
 pub fn write(args: &Args, surface: &Surface, batch: &Batch, out: &mut dyn Write) -> Result<bool> {
     let two_points = |[x, y, z, u, v, w]: [f64; 6]| [DVec3::new(x, y, z), DVec3::new(u, v, w)];
     let rects = || batch.queries(|[x, y, u, v]| Rect { min: DVec2::new(x, y), max: DVec2::new(u, v) });
     let hit_cells = |hit: &Hit, text: &mut Vec<u8>| {
-        for value in [hit.distance].into_iter().chain(surface.point_of(hit).to_array()) {
+        for value in [hit.distance].into_iter().chain(hit.point.to_array()) {
             number(&value, text);
             text.push(b',');
         }
@@ -30,14 +31,10 @@ pub fn write(args: &Args, surface: &Surface, batch: &Batch, out: &mut dyn Write)
             write_some(batch, out, &surface.heights(batch.queries(DVec2::from_array))?, 1, number)
         }
         (Kind::Ray, _) => {
-            let rays = batch.queries(|row| {
-                let [origin, direction] = two_points(row);
-                surface.ray(origin, direction)
-            });
-            write_some(batch, out, &surface.first_hits(&rays)?, 5, hit_cells)
+            write_some(batch, out, &surface.first_hits(&batch.queries(two_points))?, 5, hit_cells)
         }
         (Kind::Nearest, _) => {
-            write_some(batch, out, &surface.nearest_points(batch.queries(DVec3::from_array))?, 5, hit_cells)
+            write_some(batch, out, &surface.nearest_points(&batch.queries(DVec3::from_array))?, 5, hit_cells)
         }
         (Kind::Sight, _) => {
             let sight = if args.flat { Sight::Flat } else { Sight::Curved };
@@ -46,9 +43,12 @@ pub fn write(args: &Args, surface: &Surface, batch: &Batch, out: &mut dyn Write)
                 text.extend(if visible { "true" } else { "false" }.bytes())
             })
         }
-        (Kind::Rect, Surface::Mesh(tree)) if args.ids => write_ids(tree, &rects(), batch, out),
-        (Kind::Rect, Surface::Mesh(tree)) => {
-            let counts: Vec<_> = rects().par_iter().map(|rect| Some(count(tree, rect))).collect();
+        (Kind::Rect, Surface::Mesh(tree, coordinates)) if args.ids => {
+            write_ids(rects().into_iter().map(|rect| coordinates.triangles_in(tree, rect)), batch, out)
+        }
+        (Kind::Rect, Surface::Mesh(tree, coordinates)) => {
+            let counts: Vec<_> =
+                rects().par_iter().map(|rect| Some(count(tree, coordinates, *rect))).collect();
             write_some(batch, out, &counts, 1, integer)
         }
         (Kind::Rect, Surface::Terrain(terrain)) => {
@@ -85,9 +85,13 @@ fn integer(value: &u64, text: &mut Vec<u8>) {
     text.extend_from_slice(itoa::Buffer::new().format(*value).as_bytes());
 }
 
-fn count(tree: &MeshTree, rect: &Rect) -> u64 {
+fn count(tree: &MeshTree, coordinates: &Coordinates, rect: Rect) -> u64 {
+    let mut rects = coordinates.rects(rect, tree.up());
+    let (Some(only), None) = (rects.next(), rects.next()) else {
+        return coordinates.triangles_in(tree, rect).len() as u64;
+    };
     let mut count = 0;
-    tree.visit_rect(rect, |_, _| {
+    tree.visit_rect(&only, |_, _| {
         count += 1;
         ControlFlow::Continue(())
     });
@@ -95,11 +99,9 @@ fn count(tree: &MeshTree, rect: &Rect) -> u64 {
 }
 
 /// One row at a time, since each may list the whole mesh.
-fn write_ids(tree: &MeshTree, rects: &[Rect], batch: &Batch, out: &mut dyn Write) -> Result<bool> {
-    let (mut ids, mut text) = (Vec::new(), Vec::new());
-    for (row, rect) in batch.rows().zip(rects) {
-        tree.triangles_in_rect(rect, &mut ids);
-        ids.sort_unstable();
+fn write_ids(lists: impl Iterator<Item = Vec<u32>>, batch: &Batch, out: &mut dyn Write) -> Result<bool> {
+    let mut text = Vec::new();
+    for (row, ids) in batch.rows().zip(lists) {
         row.clone_into(&mut text);
         integer(&(ids.len() as u64), &mut text);
         text.push(b',');
@@ -116,9 +118,10 @@ fn write_ids(tree: &MeshTree, rects: &[Rect], batch: &Batch, out: &mut dyn Write
 
 /// Takes the rectangles tile by tile, so that a terrain on disk decodes each about once.
 fn ranges(terrain: &Terrain, rects: &[Rect]) -> Result<Vec<Option<[f64; 2]>>> {
+    let coordinates = Coordinates::of(Some(terrain.frame()));
     let tile = |rect: &Rect| {
-        let tile =
-            terrain.frame().file_to_grid(rect.centre().extend(0.0)).as_uvec3() / quadrel::terrain::TILE_CELLS;
+        let tile = terrain.frame().scene_to_grid(coordinates.point(rect.centre().extend(0.0))).as_uvec3()
+            / quadrel::terrain::TILE_CELLS;
         // Bands of a few rows of tiles keep a tile's neighbours in the cache too.
         (tile.y / 4, tile.x, tile.y)
     };

@@ -137,7 +137,7 @@ pub fn run(args: Args, memory: u64) -> Result<()> {
             if args.is_on_the_ground() || args.above_ground {
                 scene.require_up()?;
             }
-            Surface::Mesh(scene.tree()?)
+            Surface::Mesh(scene.tree()?, scene.coordinates())
         }
         Scene::Terrain(terrain) => Surface::Terrain(terrain),
     };

@@ -56,13 +56,19 @@ pub fn run(args: Args, memory: u64) -> Result<()> {
         Usage("--depth and --output name the same file".into())
     );
     args.camera.check()?;
-    let look = args.look.look()?;
+    let mut look = args.look.look()?;
     let mut picture_file = Output::create(&args.output)?;
     let mut depth_file = args.depth.as_deref().map(Output::create).transpose()?;
 
     let outputs: Vec<&Path> = [&*args.output].into_iter().chain(args.depth.as_deref()).collect();
     let stage = Stage::open(&args.input, memory, &outputs)?;
+    if !args.camera.is_given() && args.look.exaggeration.is_none() {
+        stage.fit(&mut look);
+    }
     let shot = stage.shot(&args.camera, look)?;
+    if args.camera.eye.is_some() {
+        stage.note_buried_eye(&shot)?;
+    }
     let map = args.map.then(|| shot.map(&stage.survey)).transpose()?;
     let gpu = backend::open_gpu(args.backend)?;
 

@@ -61,6 +61,8 @@ fn bad_usage_is_2_and_bad_input_is_1() {
         "info west.asc --z-scale nan",
         "info west.asc --crs EPSG:1",
         "info west.asc --leaf-size 4",
+        "info wall.obj --levels 0",
+        "info wall.obj --levels 16",
         "info wall.obj --z-scale 2",
         "info wall.obj west.asc",
         "build wall.obj -o a.qdl",
@@ -74,6 +76,7 @@ fn bad_usage_is_2_and_bad_input_is_1() {
     for name in ["missing.tif", "cut.asc", "notes.doc"] {
         assert!(folder.run(&format!("info {name}"), 1).1.contains(&format!("error: {name}: ")));
     }
+    assert!(folder.run("info west.asc --raw-size 3x2", 1).1.contains("only to RAW"));
     for size in ["8MiB", "1.5g", "100MB", "1000000000"] {
         folder.run(&format!("--threads 3 info west.asc --memory {size}"), 0);
     }
@@ -110,4 +113,32 @@ fn a_closed_pipe_ends_the_command_quietly() {
     let folder = folder();
     let output = folder.command("info west.asc --crs local").stdout(writer).output().unwrap();
     assert_eq!((output.status.code(), output.stderr), (Some(0), Vec::new()));
+}
+
+#[test]
+fn every_command_points_out_an_undeclared_hole() {
+    let folder = folder();
+    folder.write("deep.asc", GRID.replace("4 -1", "4 -9999"));
+    folder.write("point.csv", "101,203\n");
+    for command in [
+        "info",
+        "info --as-mesh",
+        "build -o a.qdl",
+        "export -o a.obj",
+        "query height --points point.csv",
+        "render -o a.png --size 8x8 --backend cpu",
+    ] {
+        let notes = folder.run(&format!("{command} deep.asc"), 0).1;
+        assert_eq!(notes.matches("--nodata -9999").count(), 1, "{command}");
+    }
+}
+
+#[test]
+fn rounding_that_spoils_a_mesh_is_said() {
+    let folder = folder();
+    let square = "v 500000.1 5000000.2 0\nv 500001.1 5000000.2 0\nv 500000.1 5000001.2 0\nf 1 2 3\n";
+    folder.write("far.obj", square);
+    folder.write("stray.obj", format!("{square}v 0 0 0\nf 4 4 4\n"));
+    assert_eq!(folder.run("info far.obj --up z", 0).1, "");
+    assert!(folder.run("info stray.obj --up z", 0).1.contains("single precision"));
 }

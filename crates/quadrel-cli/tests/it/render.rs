@@ -118,3 +118,30 @@ fn impossible_requests_are_refused_and_leave_the_old_picture() {
     assert!(folder.run("render floor.obj -o floor.obj", 2).1.contains(".png"));
     assert_eq!(std::fs::read(folder.path("out.png")).unwrap(), b"old");
 }
+
+#[test]
+fn a_heightmap_with_no_scale_is_flattened_unless_the_user_says_how() {
+    let folder = folder();
+    folder.write("peak.r16", [0_u16, 0, 0, 0, 40_000, 0, 0, 0, 0].map(u16::to_le_bytes).as_flattened());
+    let notes =
+        |options| folder.run(&format!("render peak.r16 -o a.png --size 8x8 --backend cpu {options}"), 0).1;
+    assert!(notes("").contains("--exaggeration 0.00001;"));
+    for options in ["--exaggeration 1", "--z-scale 1", "--cell-size 1", "--eye 1,1,50000"] {
+        assert!(!notes(options).contains("--exaggeration") && !notes(options).contains("under the ground"));
+    }
+    assert!(notes("--eye 1,1,30000").contains("under the ground, whose height there is 40000"));
+}
+
+#[test]
+fn the_map_leaves_the_corners_beside_a_rotated_grid_clear() {
+    let folder = folder();
+    folder.write("flat.r8", vec![5; 257 * 257]);
+    folder.write("flat.wld", "1\n1\n1\n-1\n1000\n1000\n");
+    let camera = "--size 100x100 --eye 1256,1000,900 --target 1256,1000,0";
+    folder.run(&format!("render flat.r8 --map -o map.png --backend cpu {camera}"), 0);
+    // Read as heights, the picture gives a number for each colour: in a corner, and in the margin.
+    folder.write("pixels.csv", "25,10\n25,0\n");
+    let table = folder.run("query height map.png --encoding terrarium --points pixels.csv", 0).0;
+    let colours: Vec<_> = table.lines().map(|line| line.rsplit(',').next()).collect();
+    assert_eq!(colours[1], colours[2]);
+}

@@ -46,7 +46,7 @@ pub struct Look {
     pub shadows: bool,
     /// Multiplies the haze that suits the scene; zero gives clear air.
     pub haze: f64,
-    /// Multiplies every coordinate along the up axis; from 0.001 to 1000.
+    /// Multiplies every coordinate along the up axis; from 1e-6 to 1000.
     pub exaggeration: f64,
     /// Where surfaces get their colour.
     pub colouring: Colouring,
@@ -82,8 +82,8 @@ impl Look {
         );
         require!((0.0..=1000.0).contains(&haze), "the haze must be from 0 to 1000, not {haze}");
         require!(
-            (0.001..=1000.0).contains(&exaggeration),
-            "the exaggeration must be from 0.001 to 1000, not {exaggeration}"
+            (1e-6..=1000.0).contains(&exaggeration),
+            "the exaggeration must be from 0.000001 to 1000, not {exaggeration}"
         );
         Ok(())
     }

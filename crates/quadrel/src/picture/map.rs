@@ -59,7 +59,7 @@ impl Shot {
             |(i, (pixel, depth))| {
                 let point = map.ray(DVec2::new((i % columns) as f64, (i / columns) as f64) + 0.5).origin;
                 let (place, mut colour) = (up.ground(point), decode(*pixel).truncate());
-                if scene.ground(up).contains(place) {
+                if scene.ground(up).contains(place) && quads.covers(point) {
                     let square = quads.find(point, LEAST_PIXELS * pixel_size);
                     let border = quads.border(&square, &footprint, light);
                     let grey = Vec3::splat(colour.element_sum() / 3.0);

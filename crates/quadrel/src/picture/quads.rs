@@ -89,6 +89,12 @@ impl QuadMap {
         &self.children
     }
 
+    /// Whether a point lies over the root's square, which a rotated grid's bounds exceed.
+    pub(super) fn covers(&self, point: DVec3) -> bool {
+        let place = self.ground_to_unit.transform_point2(self.up.ground(point));
+        place == place.clamp(DVec2::ZERO, DVec2::ONE)
+    }
+
     /// The deepest square around a point that is at least `least_side` wide.
     pub(super) fn find(&self, point: DVec3, least_side: f64) -> Square {
         let place = self.ground_to_unit.transform_point2(self.up.ground(point));

@@ -1,22 +1,25 @@
 //! A mesh or a terrain, queried in the coordinates of its file. The library works in scene space,
-//! which for a terrain is those coordinates times a scale.
+//! which for a heightmap is those coordinates times a scale.
 
 use anyhow::Result;
 use quadrel::glam::{DVec2, DVec3};
 use quadrel::mesh::MeshTree;
-use quadrel::terrain::{GroundUnit, Sight};
+use quadrel::terrain::Sight;
 use quadrel::{Axis, Hit, Ray, Rect, Terrain};
+use rayon::prelude::*;
+
+use crate::coordinates::Coordinates;
 
 #[allow(clippy::large_enum_variant, reason = "there is only ever one")]
 pub enum Surface {
-    Mesh(MeshTree),
+    Mesh(MeshTree, Coordinates),
     Terrain(Terrain),
 }
 
 impl Surface {
     pub fn up(&self) -> Axis {
         match self {
-            Self::Mesh(tree) => tree.up(),
+            Self::Mesh(tree, _) => tree.up(),
             Self::Terrain(_) => Axis::Z,
         }
     }
@@ -26,53 +29,47 @@ impl Surface {
         matches!(self, Self::Terrain(terrain) if terrain.source().is_some())
     }
 
-    fn scale(&self) -> DVec3 {
+    pub fn coordinates(&self) -> Coordinates {
         match self {
-            Self::Mesh(_) => DVec3::ONE,
-            Self::Terrain(terrain) => terrain.frame().scene_scale(),
+            Self::Mesh(_, coordinates) => *coordinates,
+            Self::Terrain(terrain) => Coordinates::of(Some(terrain.frame())),
         }
     }
 
     pub fn heights(&self, mut places: Vec<DVec2>) -> Result<Vec<Option<f64>>> {
-        let (scale, mut heights) = (self.scale(), vec![None; places.len()]);
-        places.iter_mut().for_each(|place| *place *= scale.truncate());
+        let (up, coordinates, mut heights) = (self.up(), self.coordinates(), vec![None; places.len()]);
+        places.iter_mut().for_each(|place| *place = up.ground(coordinates.point(up.lift(*place, 0.0))));
         match self {
-            Self::Mesh(tree) => tree.heights_at(&places, &mut heights),
+            Self::Mesh(tree, _) => tree.heights_at(&places, &mut heights),
             Self::Terrain(terrain) => terrain.heights_at(&places, &mut heights)?,
         }
+        let scale = coordinates.scale[up.index()];
         heights.iter_mut().flatten().for_each(|height| *height = file_height(*height, scale));
         Ok(heights)
     }
 
-    /// The ray, in scene space, for an origin and a direction in the file's terms.
-    pub fn ray(&self, origin: DVec3, direction: DVec3) -> Ray {
+    /// For each origin and direction, the first hit.
+    pub fn first_hits(&self, rows: &[[DVec3; 2]]) -> Result<Vec<Option<Hit>>> {
+        let (coordinates, mut hits) = (self.coordinates(), vec![None; rows.len()]);
         // In degrees a direction is east, north and up, as scene space is.
-        let in_degrees = matches!(self, Self::Terrain(terrain) if terrain.frame().placement().ground_unit == GroundUnit::Degree);
-        Ray::new(origin * self.scale(), if in_degrees { direction } else { direction * self.scale() })
-    }
-
-    pub fn first_hits(&self, rays: &[Ray]) -> Result<Vec<Option<Hit>>> {
-        let mut hits = vec![None; rays.len()];
+        let scale = if coordinates.in_degrees() { DVec3::ONE } else { coordinates.scale };
+        let ray = |&[origin, direction]: &[DVec3; 2]| Ray::new(coordinates.point(origin), direction * scale);
+        let rays: Vec<_> = rows.par_iter().map(ray).collect();
         match self {
-            Self::Mesh(tree) => tree.first_hits(rays, &mut hits),
-            Self::Terrain(terrain) => terrain.first_hits(rays, &mut hits)?,
+            Self::Mesh(tree, _) => tree.first_hits(&rays, &mut hits),
+            Self::Terrain(terrain) => terrain.first_hits(&rays, &mut hits)?,
         }
-        Ok(hits)
+        Ok(in_file(hits, rows.iter().map(|[origin, _]| origin), coordinates))
     }
 
-    pub fn nearest_points(&self, mut points: Vec<DVec3>) -> Result<Vec<Option<Hit>>> {
-        let (scale, mut hits) = (self.scale(), vec![None; points.len()]);
-        points.iter_mut().for_each(|point| *point *= scale);
+    pub fn nearest_points(&self, points: &[DVec3]) -> Result<Vec<Option<Hit>>> {
+        let (coordinates, mut hits) = (self.coordinates(), vec![None; points.len()]);
+        let in_scene: Vec<_> = points.iter().map(|&point| coordinates.point(point)).collect();
         match self {
-            Self::Mesh(tree) => tree.nearest_points(&points, &mut hits),
-            Self::Terrain(terrain) => terrain.nearest_points(&points, &mut hits)?,
+            Self::Mesh(tree, _) => tree.nearest_points(&in_scene, &mut hits),
+            Self::Terrain(terrain) => terrain.nearest_points(&in_scene, &mut hits)?,
         }
-        Ok(hits)
-    }
-
-    /// Where a hit is, in the file's coordinates.
-    pub fn point_of(&self, hit: &Hit) -> DVec3 {
-        (hit.point / self.scale()).with_z(file_height(hit.point.z, self.scale()))
+        Ok(in_file(hits, points.iter(), coordinates))
     }
 
     /// With `above_ground`, a line that has no surface under an end has no answer.
@@ -82,7 +79,7 @@ impl Surface {
         above_ground: bool,
         sight: Sight,
     ) -> Result<Vec<Option<bool>>> {
-        let (up, scale, mut grounded) = (self.up(), self.scale(), vec![true; lines.len()]);
+        let (up, coordinates, mut grounded) = (self.up(), self.coordinates(), vec![true; lines.len()]);
         let ends = lines.as_flattened_mut();
         if above_ground {
             let heights = self.heights(ends.iter().map(|&end| up.ground(end)).collect())?;
@@ -91,29 +88,57 @@ impl Surface {
                 grounded[at / 2] &= height.is_some();
             }
         }
-        ends.iter_mut().for_each(|end| *end *= scale);
+        // The other halves of lines across a seam follow all the rows.
+        let mut halved = Vec::new();
+        for row in 0..grounded.len() {
+            let other_half;
+            (lines[row], other_half) = coordinates.line(lines[row]);
+            lines.extend(other_half);
+            halved.extend(other_half.map(|_| row));
+        }
         let mut visible = vec![false; lines.len()];
         match self {
-            Self::Mesh(tree) => tree.are_visible(&lines, &mut visible),
+            Self::Mesh(tree, _) => tree.are_visible(&lines, &mut visible),
             Self::Terrain(terrain) => terrain.are_visible(&lines, sight, &mut visible)?,
+        }
+        for (half, row) in (grounded.len()..).zip(halved) {
+            visible[row] &= visible[half];
         }
         Ok(grounded.into_iter().zip(visible).map(|(grounded, visible)| grounded.then_some(visible)).collect())
     }
 }
 
+/// Moves hits to the file's coordinates, with longitudes counted as in the points that they answer.
+fn in_file<'a>(
+    mut hits: Vec<Option<Hit>>,
+    asked: impl Iterator<Item = &'a DVec3>,
+    coordinates: Coordinates,
+) -> Vec<Option<Hit>> {
+    let scale = coordinates.scale;
+    for (hit, asked) in hits.iter_mut().zip(asked) {
+        if let Some(Hit { point, .. }) = hit {
+            let x = point.x / scale.x - coordinates.turn(asked.x);
+            *point = DVec3::new(x, point.y / scale.y, file_height(point.z, scale.z));
+        }
+    }
+    hits
+}
+
 /// The lowest and highest sample in a rectangle.
 pub fn height_range(terrain: &Terrain, rect: &Rect) -> quadrel::Result<Option<[f64; 2]>> {
-    let scale = terrain.frame().scene_scale();
-    let range =
-        terrain.height_range(&Rect { min: rect.min * scale.truncate(), max: rect.max * scale.truncate() })?;
-    Ok(range.map(|range| range.map(|height| file_height(height, scale))))
+    let (coordinates, mut range) = (Coordinates::of(Some(terrain.frame())), None::<[f64; 2]>);
+    for rect in coordinates.rects(*rect, Axis::Z) {
+        let found = range.into_iter().chain(terrain.height_range(&rect)?);
+        range = found.reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])]);
+    }
+    Ok(range.map(|range| range.map(|height| file_height(height, coordinates.scale.z))))
 }
 
 /// Scaling to the scene and back may round twice. Stored heights are `f32`, and are restored.
-fn file_height(scene_height: f64, scale: DVec3) -> f64 {
-    let height = scene_height / scale.z;
+fn file_height(scene_height: f64, scale: f64) -> f64 {
+    let height = scene_height / scale;
     let stored = f64::from(height as f32);
-    if stored * scale.z == scene_height { stored } else { height }
+    if stored * scale == scene_height { stored } else { height }
 }
 
 #[cfg(test)]

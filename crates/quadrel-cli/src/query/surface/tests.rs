@@ -1,4 +1,4 @@
-use quadrel::terrain::Placement;
+use quadrel::terrain::{GroundUnit, Placement};
 use quadrel::{Frame, Heightmap};
 
 use super::*;
@@ -27,9 +27,9 @@ fn stored_heights_come_back_exactly() {
 fn directions_are_in_the_files_units_except_in_degrees() {
     let hit = |ground_unit, cell| {
         let surface = Surface::Terrain(in_feet(ground_unit, cell, vec![0.0; 16]));
-        let ray = surface.ray(DVec3::new(cell, cell, 10.0), DVec3::new(1.0, 0.0, -1.0));
+        let ray = [DVec3::new(cell, cell, 10.0), DVec3::new(1.0, 0.0, -1.0)];
         let hit = surface.first_hits(&[ray]).unwrap()[0].unwrap();
-        (hit.distance, surface.point_of(&hit).x - cell)
+        (hit.distance, hit.point.x - cell)
     };
     let (distance, east) = hit(GroundUnit::Length { metres: 1.0 }, 10.0);
     assert!((distance - 10_f64.hypot(10.0 * FOOT)).abs() < 1e-5 && (east - 10.0).abs() < 1e-5);

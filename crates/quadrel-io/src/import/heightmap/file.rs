@@ -69,6 +69,9 @@ impl HeightFile {
         // SRTM's voids often outlive their declaration, and no place on Earth is that deep.
         let is_on_earth = metadata.system.as_ref().is_some_and(|system| system.crs.is_some());
         let srtm_void = (is_on_earth && sample == Sample::I16 && scale == 1.0).then_some(-32_768.0);
+        if raster.colour == Colour::Gray && raster.pixels.bands() > 1 + usize::from(raster.alpha.is_some()) {
+            metadata.notes.push("of the file's bands, only the first is read".into());
+        }
         metadata.side_files.insert(0, path.to_owned());
         let height_unit_m = metadata.height_unit_m.or((channels == Channels::Packed).then_some(1.0));
         let about = About {
@@ -76,6 +79,8 @@ impl HeightFile {
             to_ground: metadata.to_ground,
             height_unit_m: height_unit_m.or(metadata.system.as_ref().and_then(|system| system.height_unit_m)),
             system: metadata.system,
+            names_degrees: metadata.names_degrees,
+            is_8_bit: sample.bytes() == 1 && channels != Channels::Packed,
             notes: metadata.notes,
             files: metadata.side_files,
         };

@@ -17,6 +17,7 @@ mod placement;
 mod tests;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use quadrel::Frame;
 use quadrel::glam::DVec2;
@@ -24,12 +25,13 @@ use quadrel::terrain::{HeightSource, Window};
 use rayon::prelude::*;
 
 pub use super::raster::ByteOrder;
-use super::raster::Cache;
-use crate::Result;
+use super::raster::{Cache, Format};
 use crate::crs::System;
 use crate::error::InFile;
+use crate::{Error, Result};
 use file::HeightFile;
 use mosaic::Mosaic;
+use placement::About;
 
 /// A window is shared among threads in bands of about this many samples.
 const BAND_SAMPLES: u32 = 1 << 18;
@@ -113,13 +115,36 @@ pub fn open(paths: &[impl AsRef<Path>], options: &ReadOptions) -> Result<Heights
         return invalid("the cell size must be finite and above zero");
     }
     let cache = Cache::new(options.cache_bytes);
-    let (grid, mut about) = match listing::heightmaps(paths)?.as_slice() {
+    let files = listing::heightmaps(paths)?;
+    let is_raw = |path: &PathBuf| Format::of(path).is_none_or(|format| format == Format::Raw);
+    let (grid, mut about) = match files.as_slice() {
         [] => return invalid("no heightmap was given"),
-        [path] => HeightFile::open(path, options, &cache).map(|(file, about)| (Grid::File(file), about))?,
-        files => Mosaic::open(files, options, &cache).map(|(mosaic, about)| (Grid::Mosaic(mosaic), about))?,
+        [path, ..]
+            if (options.raw_size.is_some() || options.byte_order.is_some()) && !files.iter().any(is_raw) =>
+        {
+            return Err(Error::file(path, "--raw-size and --byte-order apply only to RAW files"));
+        }
+        [path] => open_file(path, options, &cache)?,
+        files => {
+            let abouts: Vec<_> =
+                files.par_iter().map(|path| Ok(HeightFile::open(path, options, &cache)?.1)).collect();
+            let mut abouts = abouts.into_iter().collect::<Result<Vec<About>>>()?;
+            let note = listing::leave_out_masks(&mut abouts, paths);
+            let (grid, mut about) = match abouts.as_slice() {
+                [only] => open_file(&only.files[0], options, &cache)?,
+                abouts => Mosaic::open(abouts, options, &cache)
+                    .map(|(mosaic, about)| (Grid::Mosaic(mosaic), about))?,
+            };
+            about.notes.extend(note);
+            (grid, about)
+        }
     };
     let frame = placement::frame(&mut about, options).in_file(paths[0].as_ref())?;
     Ok(Heights { frame, grid, notes: about.notes, files: about.files })
+}
+
+fn open_file(path: &Path, options: &ReadOptions, cache: &Arc<Cache>) -> Result<(Grid, About)> {
+    HeightFile::open(path, options, cache).map(|(file, about)| (Grid::File(file), about))
 }
 
 impl Heights {

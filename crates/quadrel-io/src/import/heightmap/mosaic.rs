@@ -13,10 +13,10 @@ use lru::LruCache;
 use quadrel::glam::{DAffine2, DVec2, I64Vec2};
 use quadrel::terrain::Window;
 use quadrel::{Frame, Rect};
-use rayon::prelude::*;
 
 use super::ReadOptions;
 use super::file::HeightFile;
+use super::listing::first_few;
 use super::placement::{About, usual_height_unit_m};
 use crate::crs::System;
 use crate::import::raster::Cache;
@@ -26,6 +26,10 @@ use crate::{Error, Result};
 const OPEN_FILES: NonZeroUsize = NonZeroUsize::new(64).unwrap();
 /// How far, in cells, rounding in a header may put a sample from the lattice.
 const SNAP: f64 = 0.02;
+/// The most samples that files may fill in a mosaic: enough for metre cells over a whole SRTM tile,
+/// or else so many for each sample that the files hold.
+const MAX_FILLED: f64 = (1_u64 << 34) as f64;
+const MAX_FILLED_A_SAMPLE: f64 = 100.0;
 
 /// The samples from `min` up to, but not with, `max`.
 #[derive(Clone, Copy, PartialEq)]
@@ -121,16 +125,10 @@ pub(super) struct Mosaic {
 }
 
 impl Mosaic {
-    pub(super) fn open(
-        paths: &[PathBuf],
-        options: &ReadOptions,
-        cache: &Arc<Cache>,
-    ) -> Result<(Self, About)> {
-        let abouts: Vec<_> =
-            paths.par_iter().map(|path| Ok(HeightFile::open(path, options, cache)?.1)).collect();
-        let abouts = abouts.into_iter().collect::<Result<Vec<About>>>()?;
-        check_systems(&abouts, options)?;
-        let mut layers = layers(&abouts)?;
+    pub(super) fn open(abouts: &[About], options: &ReadOptions, cache: &Arc<Cache>) -> Result<(Self, About)> {
+        let paths: Vec<PathBuf> = abouts.iter().map(|about| about.files[0].clone()).collect();
+        check_systems(abouts, options)?;
+        let mut layers = layers(abouts)?;
 
         let finest = layers[0].to_ground;
         let bounds = layers.iter().fold(Rect::EMPTY, |bounds, layer| {
@@ -157,6 +155,7 @@ impl Mosaic {
                 return Err(Error::file(&paths[layer.members[0].file], problem));
             }
         }
+        check_growth(&layers, &paths)?;
 
         let mut seen = HashSet::new();
         let notes = abouts.iter().flat_map(|about| &about.notes).filter(|note| seen.insert(*note));
@@ -168,16 +167,23 @@ impl Mosaic {
                 paths.len()
             ));
         }
+        let hidden = hidden(&layers)
+            .map(|[under, over]| format!("{} (by {})", paths[under].display(), paths[over].display()));
+        notes.extend(
+            first_few(hidden).map(|list| format!("wholly covered, and so seen only through holes: {list}")),
+        );
         let about = About {
             size: size.as_uvec2().into(),
             to_ground: Some(to_ground),
             system: abouts[0].system.clone(),
+            names_degrees: abouts.iter().any(|about| about.names_degrees),
+            is_8_bit: abouts.iter().all(|about| about.is_8_bit),
             height_unit_m: abouts.iter().find_map(|about| about.height_unit_m),
             notes,
             files: abouts.iter().flat_map(|about| about.files.iter().cloned()).collect(),
         };
         let mosaic = Self {
-            files: paths.iter().cloned().zip(abouts.iter().map(|about| about.size)).collect(),
+            files: paths.into_iter().zip(abouts.iter().map(|about| about.size)).collect(),
             layers,
             origin: first.as_i64vec2(),
             open: Mutex::new(LruCache::new(OPEN_FILES)),
@@ -316,6 +322,43 @@ fn layers(abouts: &[About]) -> Result<Vec<Layer>> {
     let coarseness = |layer: &Layer| (layer.to_ground.matrix2.determinant().abs().ln() * 1e3).round() as i64;
     layers.sort_by_key(|layer| (coarseness(layer), std::cmp::Reverse(layer.members.len())));
     Ok(layers)
+}
+
+/// Each file that lies wholly under one that goes before it, with that one.
+fn hidden(layers: &[Layer]) -> impl Iterator<Item = [usize; 2]> {
+    let members = layers.iter().flat_map(|layer| layer.members.iter().map(move |member| (layer, member)));
+    members.filter_map(|(own, member)| {
+        // The search ends at the member itself at the latest.
+        let over = layers.iter().find_map(|layer| {
+            let Rect { min, max } = member.area.mapped(&between(&own.to_ground, &layer.to_ground));
+            let [min, max] =
+                [(min + 0.5 + SNAP).floor(), (max + 0.5 - SNAP).ceil()].map(|end| end.as_i64vec2());
+            let area = Area { min, max };
+            layer.touching(area).find(|(_, part)| *part == area).map(|(over, _)| over.file)
+        })?;
+        (over != member.file).then_some([member.file, over])
+    })
+}
+
+/// Refuses coarse files that the finest cells would blow up beyond use.
+fn check_growth(layers: &[Layer], paths: &[PathBuf]) -> Result<()> {
+    let samples = |layer: &Layer| -> f64 {
+        layer.members.iter().map(|member| member.area.size().as_dvec2().element_product()).sum()
+    };
+    let growth = |layer: &Layer| layer.from_mosaic.matrix2.determinant().abs().recip();
+    let filled: f64 = layers.iter().map(|layer| samples(layer) * growth(layer)).sum();
+    let limit = MAX_FILLED.max(MAX_FILLED_A_SAMPLE * layers.iter().map(samples).sum::<f64>());
+    if filled <= limit {
+        return Ok(());
+    }
+    let (finest, coarsest) = (&layers[0], &layers[layers.len() - 1]);
+    let problem = format!(
+        "its cells are {:.0} times as wide as those of {}, so the mosaic would fill {filled:.1e} samples, \
+         past the limit of {limit:.1e}: crop the coarse file or resample the fine one",
+        growth(coarsest).sqrt(),
+        paths[finest.members[0].file].display()
+    );
+    Err(Error::file(&paths[coarsest.members[0].file], problem))
 }
 
 /// Refuses files whose coordinates or heights do not mean the same.

@@ -16,6 +16,10 @@ pub(super) struct About {
     /// From a sample's column and row to its x and y.
     pub to_ground: Option<DAffine2>,
     pub system: Option<System>,
+    /// Whether x and y are headed as longitude and latitude.
+    pub names_degrees: bool,
+    /// Whether a height is one byte.
+    pub is_8_bit: bool,
     pub height_unit_m: Option<f64>,
     pub notes: Vec<String>,
     pub files: Vec<PathBuf>,
@@ -46,7 +50,10 @@ pub(super) fn frame(about: &mut About, options: &ReadOptions) -> Outcome<Frame> 
 
     let mut ground_unit = match system.and_then(|system| system.ground_unit) {
         Some(unit) => unit,
-        None if system.is_none() && placed.is_some() && looks_like_degrees(&to_ground, last) => {
+        None if system.is_none()
+            && placed.is_some()
+            && (about.names_degrees || looks_like_degrees(&to_ground, last)) =>
+        {
             note("no coordinate system is named, and x and y look like longitude and latitude (see --crs)");
             GroundUnit::Degree
         }

@@ -31,7 +31,8 @@ const MAX_READ_PIXELS: u64 = 1 << 20;
 pub struct Drape {
     path: PathBuf,
     levels: Vec<Arc<Level>>,
-    registration: Registration,
+    /// At least one.
+    registrations: Vec<Registration>,
     notes: Vec<String>,
     files: Vec<PathBuf>,
 }
@@ -49,7 +50,13 @@ pub fn open(path: &Path, frame: &Frame, cache_bytes: usize) -> Result<Drape> {
     let mut raster = Raster::open(path, RawHints::default(), &cache)?;
     let mut metadata = std::mem::take(&mut raster.metadata);
     let size = UVec2::from(raster.pixels.size()).as_dvec2();
-    let registration = Registration::new(frame, size, &mut metadata).in_file(path)?;
+    let registrations = Registration::all(frame, size, &mut metadata).in_file(path)?;
+    // GDAL marks a TIFF as colour only if it has 8 bits, unless it is told to.
+    if raster.colour == Colour::Gray && raster.alpha.unwrap_or(raster.pixels.bands()) >= 3 {
+        raster.colour = Colour::Rgb;
+        raster.overviews.iter_mut().for_each(|overview| overview.colour = Colour::Rgb);
+        metadata.notes.push("the image's first three bands are taken for red, green and blue".into());
+    }
     let bytes = Tones { nodata: metadata.nodata, ..Tones::BYTES };
     let tones = match (&raster.colour, raster.pixels.sample()) {
         (Colour::Other(model), _) => {
@@ -71,7 +78,7 @@ pub fn open(path: &Path, frame: &Frame, cache_bytes: usize) -> Result<Drape> {
     Ok(Drape {
         path: path.to_owned(),
         levels,
-        registration,
+        registrations,
         notes: metadata.notes,
         files: metadata.side_files,
     })
@@ -88,11 +95,12 @@ impl Drape {
         &self.files
     }
 
-    fn resample(&self, node: NodeId) -> Outcome<Option<Image>> {
+    /// Fills the clear pixels of a node's patch, which it starts if the image reaches the node.
+    fn resample(&self, node: NodeId, registration: &Registration, patch: &mut Option<Image>) -> Outcome {
         let (origin, pixel) = (UVec2::from(node.origin()).as_dvec2(), f64::from(node.cells()) / NODE_PIXELS);
-        let (footprint, last) = (self.registration.footprint, f64::from(IMAGE_SIDE - 1));
+        let (footprint, last) = (registration.footprint, f64::from(IMAGE_SIDE - 1));
         if !footprint.overlaps(&Rect::new(origin, origin + f64::from(node.cells()))) {
-            return Ok(None);
+            return Ok(());
         }
         // In the patch's columns and rows. One more pixel each way repeats the edge, for filtering.
         let [min, max] = [footprint.min, footprint.max].map(|grid| (grid - origin) / pixel + 0.5);
@@ -102,13 +110,17 @@ impl Drape {
         let knots: [[DVec2; STEPS + 1]; STEPS + 1] = std::array::from_fn(|row| {
             std::array::from_fn(|column| {
                 let share = DVec2::new(column as f64, row as f64) / STEPS as f64;
-                self.registration.to_image(to_grid(inside.min + inside.size() * share))
+                registration.to_image(to_grid(inside.min + inside.size() * share))
             })
         });
 
-        let mut pixels = vec![CLEAR; (IMAGE_SIDE * IMAGE_SIDE) as usize];
+        let Image { pixels, .. } = patch.get_or_insert_with(|| Image {
+            columns: IMAGE_SIDE,
+            rows: IMAGE_SIDE,
+            pixels: vec![CLEAR; (IMAGE_SIDE * IMAGE_SIDE) as usize],
+        });
         let bounds = Rect::around(knots.as_flattened().iter().copied().filter(|knot| knot.is_finite()));
-        let density = self.registration.density(to_grid(inside.centre())) * pixel;
+        let density = registration.density(to_grid(inside.centre())) * pixel;
         if let Some(source) = self.source(bounds, density.element_product().sqrt())? {
             let knot_of = |place: u32, axis: usize| {
                 let along = (f64::from(place) - inside.min[axis]) / inside.size()[axis].max(1e-9);
@@ -124,11 +136,13 @@ impl Drape {
                 for (out, &(knot, share)) in
                     pixels[(row * IMAGE_SIDE + first.x) as usize..].iter_mut().zip(&across)
                 {
-                    *out = source.colour(line[knot].lerp(line[knot + 1], share));
+                    if out[3] == 0 {
+                        *out = source.colour(line[knot].lerp(line[knot + 1], share));
+                    }
                 }
             }
         }
-        Ok(Some(Image { columns: IMAGE_SIDE, rows: IMAGE_SIDE, pixels }))
+        Ok(())
     }
 
     /// Reads what lies in `bounds` of the full image, from the level whose pixels are nearest in
@@ -190,13 +204,18 @@ impl Source {
 
 impl Imagery for Drape {
     fn finest_level(&self) -> u32 {
-        let density = self.registration.density(self.registration.footprint.centre()).max_element();
+        let registration = &self.registrations[0];
+        let density = registration.density(registration.footprint.centre()).max_element();
         // A tenth more pixels than a level holds is not worth a level four times as large.
         let doublings = if density.is_normal() { (density.log2() - 0.15).ceil() } else { 0.0 };
         (f64::from(NodeId::TILE_LEVEL) - doublings).clamp(0.0, Frame::MAX_SIDE.ilog2().into()) as u32
     }
 
     fn patch(&self, node: NodeId) -> quadrel::Result<Option<Image>> {
-        Ok(self.resample(node).in_file(&self.path)?)
+        let mut patch = None;
+        for registration in &self.registrations {
+            self.resample(node, registration, &mut patch).in_file(&self.path)?;
+        }
+        Ok(patch)
     }
 }

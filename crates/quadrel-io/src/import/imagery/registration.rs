@@ -1,6 +1,9 @@
 //! Where an image lies on a terrain.
 
+use std::sync::Arc;
+
 use quadrel::glam::{DAffine2, DVec2};
+use quadrel::terrain::GroundUnit;
 use quadrel::{Frame, Rect};
 
 use crate::crs::{Projection, System};
@@ -13,21 +16,22 @@ const STEPS: u32 = 32;
 pub(super) struct Registration {
     grid_to_ground: DAffine2,
     /// The terrain's system and the image's, if they differ.
-    systems: Option<[Projection; 2]>,
+    systems: Option<Arc<[Projection; 2]>>,
     ground_to_image: DAffine2,
     /// The part of the terrain, in grid space, outside which there is no image.
     pub footprint: Rect,
 }
 
 impl Registration {
-    pub(super) fn new(frame: &Frame, size: DVec2, metadata: &mut Metadata) -> Outcome<Self> {
+    /// Each place of the image on the terrain. One in degrees may also lie a turn east or west.
+    pub(super) fn all(frame: &Frame, size: DVec2, metadata: &mut Metadata) -> Outcome<Vec<Self>> {
         let samples = DVec2::new(frame.columns().into(), frame.rows().into());
         let terrain = Rect::new(DVec2::ZERO, samples - 1.0);
         let Some(to_ground) = metadata.to_ground else {
             metadata
                 .notes
                 .push("the image has no georeference, so it is stretched over the whole terrain".into());
-            return Ok(Self::stretched(terrain, size));
+            return Ok(vec![Self::stretched(terrain, size)]);
         };
         ensure!(
             to_ground.is_finite() && to_ground.matrix2.determinant().is_normal(),
@@ -42,24 +46,37 @@ impl Registration {
                 metadata
                     .notes
                     .push(format!("the image is reprojected from {} to {}", theirs.name, ours.name));
-                Some([Projection::new(ours).map_err(refuse)?, Projection::new(theirs).map_err(refuse)?])
+                Some(Arc::new([
+                    Projection::new(ours).map_err(refuse)?,
+                    Projection::new(theirs).map_err(refuse)?,
+                ]))
             }
             _ => None,
         };
-        let (grid_to_ground, ground_to_image) = (placement.grid_to_ground, to_ground.inverse());
-        let mut registration = Self { grid_to_ground, systems, ground_to_image, footprint: terrain };
-        let image = Rect::new(DVec2::splat(-0.5), size - 0.5);
-        let found = registration.outline(terrain, image);
-        registration.footprint = Rect { min: found.min.max(terrain.min), max: found.max.min(terrain.max) };
-        if !registration.footprint.is_empty() {
-            return Ok(registration);
+        let (grid_to_ground, image) = (placement.grid_to_ground, Rect::new(DVec2::splat(-0.5), size - 0.5));
+        let unit =
+            metadata.system.as_ref().and_then(|system| system.ground_unit).unwrap_or(placement.ground_unit);
+        let turns: &[f64] = if unit == GroundUnit::Degree { &[0.0, 360.0, -360.0] } else { &[0.0] };
+        let turned = |&turn: &f64| {
+            let ground_to_image = (DAffine2::from_translation(DVec2::X * turn) * to_ground).inverse();
+            let mut place =
+                Self { grid_to_ground, systems: systems.clone(), ground_to_image, footprint: terrain };
+            let found = place.outline(terrain, image);
+            place.footprint = Rect { min: found.min.max(terrain.min), max: found.max.min(terrain.max) };
+            // A projection gives every turn the same outline, but leads back to only one of them.
+            let is_reached = || lattice(place.footprint).any(|grid| image.contains(place.to_image(grid)));
+            (!place.footprint.is_empty() && (turn == 0.0 || is_reached())).then_some(place)
+        };
+        let places: Vec<Self> = turns.iter().filter_map(turned).collect();
+        if !places.is_empty() {
+            return Ok(places);
         }
         if placement.crs.is_none() && grid_to_ground.transform_point2(terrain.max.with_x(0.0)) == DVec2::ZERO
         {
             metadata
                 .notes
                 .push("the terrain has no georeference, so the image is stretched over all of it".into());
-            return Ok(Self::stretched(terrain, size));
+            return Ok(vec![Self::stretched(terrain, size)]);
         }
         let [image, terrain] =
             [to_ground.transform_point2(image.centre()), grid_to_ground.transform_point2(terrain.centre())];
@@ -81,7 +98,7 @@ impl Registration {
     /// NaN where the image's system has no such place.
     pub(super) fn to_image(&self, grid: DVec2) -> DVec2 {
         let ground = self.grid_to_ground.transform_point2(grid);
-        let ground = self.systems.as_ref().map_or(Some(ground), |[ours, theirs]| ours.to(theirs, ground));
+        let ground = self.systems.as_deref().map_or(Some(ground), |[ours, theirs]| ours.to(theirs, ground));
         self.ground_to_image.transform_point2(ground.unwrap_or(DVec2::NAN))
     }
 
@@ -89,7 +106,7 @@ impl Registration {
     fn outline(&self, terrain: Rect, image: Rect) -> Rect {
         let (to_ground, to_grid) = (self.ground_to_image.inverse(), self.grid_to_ground.inverse());
         let ground = lattice(image).map(|pixel| to_ground.transform_point2(pixel));
-        let Some([ours, theirs]) = &self.systems else {
+        let Some([ours, theirs]) = self.systems.as_deref() else {
             return Rect::around(ground.map(|ground| to_grid.transform_point2(ground)));
         };
         let grown = |rect: Rect, by: DVec2| Rect { min: rect.min - by, max: rect.max + by };

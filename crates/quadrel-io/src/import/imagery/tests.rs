@@ -156,3 +156,28 @@ fn pictures_in_memory_decode_to_colours_with_alpha() {
     );
     assert!(decode(b"GIF89a").is_err());
 }
+
+#[test]
+fn three_bands_are_colour_whatever_the_file_calls_them() {
+    let tiff = Tiff { sample: Sample::U16, bands: 3, ..Tiff::new([8, 8]) };
+    let folder = Folder::new();
+    let path = folder.write("a.tif", tiff.bytes(|_, _, band| [5000.0, 1000.0, 0.0][band as usize]));
+    let patch = open(&path, &frame(), 1 << 20).unwrap().patch(NodeId::root(&frame())).unwrap().unwrap();
+    assert_eq!(patch.pixels[(20 * IMAGE_SIDE + 20) as usize], [255, 51, 0, 255]);
+}
+
+#[test]
+fn an_image_of_the_world_covers_a_grid_that_counts_longitude_otherwise() {
+    let placement = Placement {
+        grid_to_ground: DAffine2::from_cols_array(&[1.0, 0.0, 0.0, -1.0, 0.0, 90.0]),
+        ground_unit: quadrel::terrain::GroundUnit::Degree,
+        ..Placement::local(DVec2::ONE, 181)
+    };
+    let (folder, frame, size) = (Folder::new(), Frame::new(361, 181, placement).unwrap(), [360, 180]);
+    let path = folder.write("a.tif", rgb(size).at([-180.0, 90.0], 1.0).bytes(ramps(size)));
+    let drape = open(&path, &frame, 1 << 24).unwrap();
+    assert_ramps(&drape, &frame, |grid| match grid.x {
+        0.0..=360.0 => grid.with_x((grid.x + 180.0) % 360.0) / DVec2::new(360.0, 180.0),
+        _ => DVec2::splat(0.5),
+    });
+}

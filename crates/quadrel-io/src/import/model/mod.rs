@@ -27,6 +27,7 @@ mod tests;
 
 use std::path::{Path, PathBuf};
 
+use quadrel::glam::DVec3;
 use quadrel::mesh::Paint;
 use quadrel::{Axis, Mesh};
 
@@ -71,8 +72,31 @@ pub fn open(path: &Path) -> Result<Model> {
     let Shape { positions, triangles, paint } = parse(format, &bytes, &mut side_files).in_file(path)?;
     drop(bytes);
     let mesh = Mesh::from_f64(&positions, triangles).in_file(path)?;
-    let (files, notes) = side_files.finish();
+    let (files, mut notes) = side_files.finish();
+    notes.extend(rounding_note(&mesh, &positions));
     Ok(Model { mesh, positions, paint, up: (format == MeshFormat::Glb).then_some(Axis::Y), notes, files })
+}
+
+/// Says so if holding `positions` as `f32` moved the typical triangle by over a hundredth of its size.
+fn rounding_note(mesh: &Mesh, positions: &[[f64; 3]]) -> Option<String> {
+    const SAMPLES: usize = 1000;
+    let count = mesh.triangles().len();
+    let (mut sampled, mut spoilt, mut farthest) = (0, 0, 0.0);
+    for id in (0..count).step_by((count / SAMPLES) | 1) {
+        let exact = mesh.triangles()[id].map(|vertex| DVec3::from(positions[vertex as usize]));
+        let reach = |others: [DVec3; 3]| (0..3).map(|k| exact[k].distance(others[k])).fold(0.0, f64::max);
+        let (moved, edge) = (reach(mesh.triangle(id).0), reach([exact[1], exact[2], exact[0]]));
+        sampled += 1;
+        spoilt += usize::from(edge > 0.0 && moved > edge / 100.0);
+        farthest = moved.max(farthest);
+    }
+    (2 * spoilt >= sampled).then(|| {
+        format!(
+            "the mesh spans {:.0} units, so single precision moves its vertices by up to {farthest:.1e}, which is \
+             much for its triangles: remove any stray part far from the rest, or split the mesh",
+            mesh.bounds().size().max_element()
+        )
+    })
 }
 
 fn parse(format: MeshFormat, bytes: &[u8], side_files: &mut SideFiles) -> Parsed<Shape> {

@@ -119,6 +119,8 @@ pub(crate) struct Metadata {
     /// From a pixel's column and row to the x and y of its centre.
     pub to_ground: Option<DAffine2>,
     pub system: Option<System>,
+    /// Whether x and y are headed as longitude and latitude.
+    pub names_degrees: bool,
     /// The stored value that marks a hole.
     pub nodata: Option<f64>,
     /// A stored value times the scale, plus the offset, is a height.

@@ -31,12 +31,15 @@ struct Dialect {
     separator: Option<u8>,
     /// The positions of x, y and z among a line's fields.
     columns: [usize; 3],
+    /// Whether x and y are headed as longitude and latitude.
+    names_degrees: bool,
 }
 
 impl Dialect {
     fn of(line: &[u8]) -> Self {
         let separator = b";\t|".iter().copied().find(|byte| line.trim_ascii().contains(byte));
-        Self { separator: separator.or(text::is_comma_separated(line).then_some(b',')), columns: [0, 1, 2] }
+        let separator = separator.or(text::is_comma_separated(line).then_some(b','));
+        Self { separator, columns: [0, 1, 2], names_degrees: false }
     }
 
     fn fields(self, line: &[u8]) -> impl Iterator<Item = &[u8]> {
@@ -56,7 +59,8 @@ impl Dialect {
     /// The dialect of a line that names the columns, as in `Easting (m)` or `//X`.
     fn from_names(line: &[u8]) -> Option<Self> {
         let comma = line.contains(&b',').then_some(b',');
-        let dialect = Self { separator: Self::of(line).separator.or(comma), columns: [0; 3] };
+        let own = Self::of(line);
+        let dialect = Self { separator: own.separator.or(comma), ..own };
         let first_word = |field: &[u8]| {
             let field = String::from_utf8_lossy(field).to_ascii_lowercase();
             field.split(|c: char| !c.is_alphabetic()).find(|word| !word.is_empty()).unwrap_or("").to_owned()
@@ -66,7 +70,9 @@ impl Dialect {
             |usual: &[&str]| usual.iter().find_map(|usual| names.iter().position(|name| name == usual));
         let (x, y) = (find(NAMES[0])?, find(NAMES[1])?);
         let z = find(NAMES[2]).or_else(|| (0..names.len()).rfind(|column| ![x, y].contains(column)))?;
-        Some(Self { columns: [x, y, z], ..dialect })
+        let names_degrees =
+            ["lon", "long", "lng", "longitude"].contains(&&*names[x]) && names[y].starts_with("lat");
+        Some(Self { columns: [x, y, z], names_degrees, ..dialect })
     }
 
     /// The usual line, of three plain numbers with one separator between them.
@@ -99,7 +105,7 @@ impl Dialect {
     }
 }
 
-fn for_points(path: &Path, mut visit: impl FnMut([f64; 3]) -> Outcome) -> Outcome {
+fn for_points(path: &Path, mut visit: impl FnMut([f64; 3]) -> Outcome) -> Outcome<Dialect> {
     let (mut lines, mut named, mut titles) = (Lines::open(path)?, None::<Dialect>, 0);
     let dialect = loop {
         titles += 1;
@@ -112,7 +118,7 @@ fn for_points(path: &Path, mut visit: impl FnMut([f64; 3]) -> Outcome) -> Outcom
             continue;
         }
         let own = Dialect::of(lines.line());
-        let dialects = [named, Some(Dialect { columns: named.unwrap_or(own).columns, ..own })];
+        let dialects = [named, Some(Dialect { separator: own.separator, ..named.unwrap_or(own) })];
         if let Some(dialect) =
             dialects.into_iter().flatten().find(|dialect| dialect.point(lines.line(), 0).is_ok())
         {
@@ -134,7 +140,7 @@ fn for_points(path: &Path, mut visit: impl FnMut([f64; 3]) -> Outcome) -> Outcom
                 .map_or_else(|| dialect.point(lines.line(), lines.number()), Ok)?,
         )?;
         if !lines.advance()? {
-            return Ok(());
+            return Ok(dialect);
         }
     }
 }
@@ -168,7 +174,7 @@ struct Grid {
 pub(super) fn open(path: &Path, cache: &Arc<Cache>) -> Outcome<Raster> {
     let (mut seen, mut last, mut points) = ([HashSet::default(), HashSet::default()], [f64::NAN; 2], 0_u64);
     let mut metadata = Metadata::default();
-    for_points(path, |point| {
+    let dialect = for_points(path, |point| {
         for axis in 0..2 {
             if point[axis] != last[axis] {
                 last[axis] = point[axis];
@@ -183,6 +189,7 @@ pub(super) fn open(path: &Path, cache: &Arc<Cache>) -> Outcome<Raster> {
         Ok(())
     })?;
     ensure!(seen.iter().all(|values| (values.len() as u64) < points), "{NOT_A_GRID}");
+    metadata.names_degrees = dialect.names_degrees;
     let [xs, ys] = seen;
     let ((west, across, columns), (south, down, rows)) = (lattice(xs)?, lattice(ys)?);
     ensure!(columns * rows <= points.saturating_mul(MAX_SAMPLES_A_POINT), "{NOT_A_GRID}");

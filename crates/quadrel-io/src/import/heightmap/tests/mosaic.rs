@@ -82,6 +82,7 @@ fn files_that_do_not_belong_together_are_refused_by_name() {
         (beside().keys(&[(3072, 32631), (4099, 9002)]), "0.3048 m"),
         (Tiff::new([4, 4]).projected(32631), "no georeference"),
         (beside().at([1e9, 4e6], 0.5).projected(32631), "a side has at most"),
+        (beside().at([5e5, 4e6], 1e6).projected(32631), "500000 times as wide"),
     ];
     for (tiff, words) in cases {
         let message =
@@ -94,4 +95,33 @@ fn files_that_do_not_belong_together_are_refused_by_name() {
         8
     );
     assert!(refusal(Folder::new().0.path(), &named).contains("no heightmap"));
+}
+
+#[test]
+fn a_download_s_masks_do_not_pass_for_its_heights() {
+    let folder = Folder::new();
+    let dem = part(&folder, "DEM/a_DEM.tif", [0, 0], [4, 4]);
+    let over = |size, cell| Tiff::new(size).at([5e5, 4e6], cell).projected(32631);
+    let shade = Tiff { sample: crate::import::raster::Sample::U8, ..over([8, 8], 1.0) };
+    let shade = folder.write("AUXFILES/a_shade.tif", shade.bytes(|_, _, _| 180.0));
+    let check = |heights: Heights, words: &str| {
+        assert_heights(&heights, [4, 4], hills);
+        assert!(heights.notes().iter().any(|note| note.contains(words)), "{:?}", heights.notes());
+    };
+    check(opened(folder.0.path()), "a_shade.tif");
+    folder.write("AUXFILES/a_HEM.tif", over([4, 4], 2.0).bytes(|_, _, _| 0.5));
+    check(opened(folder.0.path()), "a_HEM.tif (by");
+
+    let named = open(&[dem, shade], &ReadOptions::default()).unwrap();
+    assert_heights(&named, [8, 8], |_, _| 180.0);
+    assert!(named.notes().iter().any(|note| note.contains("a_DEM.tif (by")));
+}
+
+#[test]
+fn equal_cells_may_lie_far_apart() {
+    let folder = Folder::new();
+    part(&folder, "a.tif", [0, 0], [4, 4]);
+    let far = Tiff::new([4, 4]).at([45e5, 0.0], 2.0).projected(32631);
+    folder.write("b.tif", hilly(&far));
+    assert_eq!(opened(folder.0.path()).frame().rows(), 2_000_004);
 }

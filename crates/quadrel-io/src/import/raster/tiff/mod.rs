@@ -78,10 +78,6 @@ pub(super) fn open(path: &Path, cache: &Arc<Cache>) -> Outcome<Raster> {
         .filter_map(|overview| raster(overview, of_kind(OVERVIEW | MASK), metadata.nodata, cache).ok());
     full.overviews = overviews.filter(|overview| kind(overview) == kind(&full)).collect();
     full.metadata = Metadata { side_files: mask_path.into_iter().collect(), ..metadata };
-    let bands = image.integer(tag::BANDS)?.unwrap_or(1);
-    if full.colour == Colour::Gray && bands > 1 + u64::from(full.alpha.is_some()) {
-        full.metadata.notes.push(format!("the first of {bands} bands is read"));
-    }
     Ok(full)
 }
 
