@@ -3,7 +3,7 @@
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use quadrel::picture::{Colouring, Look, Overlay};
 
-use crate::camera::numbers;
+use crate::camera::{CameraArgs, numbers};
 
 /// A choice's name on the command line, its value and its help.
 pub type Choice<T> = (&'static str, T, &'static str);
@@ -47,10 +47,15 @@ pub struct LookArgs {
     haze: f64,
     /// Multiply all heights, those of the eye and the target too [default: 1, or what fits a heightmap with no scale]
     #[arg(long, value_name = "FACTOR", allow_negative_numbers = true)]
-    pub exaggeration: Option<f64>,
+    exaggeration: Option<f64>,
 }
 
 impl LookArgs {
+    /// Whether the exaggeration may be chosen to fit the input: the user gave neither it nor a camera.
+    pub fn may_fit(&self, camera: &CameraArgs) -> bool {
+        self.exaggeration.is_none() && !camera.is_given()
+    }
+
     pub fn look(&self) -> quadrel::Result<Look> {
         let Self { overlay, colouring, haze, .. } = *self;
         let exaggeration = self.exaggeration.unwrap_or(1.0);

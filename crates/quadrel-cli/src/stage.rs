@@ -65,8 +65,8 @@ impl Stage {
         Coordinates::of(self.subject.frame()).scale
     }
 
-    /// For a view that the user has neither placed nor exaggerated: flattens a heightmap with no scale
-    /// that would stand like a needle, as 16-bit heights over cells of one unit do.
+    /// Flattens a heightmap with no scale that would stand like a needle, as 16-bit heights over cells
+    /// of one unit do.
     pub fn fit(&self, look: &mut Look) {
         let size = self.survey.bounds().size();
         let width = size.x.max(size.y);

@@ -12,6 +12,7 @@ use quadrel::{Frame, Rect, Terrain};
 use quadrel_io::export::{drape, write_terrain};
 
 use super::Args;
+use crate::coordinates::{Coordinates, extent};
 use crate::note;
 use crate::progress::Progress;
 
@@ -109,12 +110,13 @@ fn watertight(args: &Args, terrain: Terrain, memory_bytes: usize) -> Result<Grid
 /// The fewest samples whose cells cover the part of a region that lies on the grid.
 fn window_around(frame: &Frame, region: Rect) -> Result<Window> {
     let last = DVec2::new(frame.columns().into(), frame.rows().into()) - 1.0;
-    let grid = Rect::around(region.corners().map(|corner| frame.file_to_grid(corner.extend(0.0)).truncate()));
+    let turn = DVec2::X * Coordinates::of(Some(frame)).turn(region.centre().x);
+    let grid = Rect::around(
+        region.corners().map(|corner| frame.file_to_grid((corner + turn).extend(0.0)).truncate()),
+    );
     let first = (grid.min + SNAP_CELLS).floor().max(DVec2::ZERO);
     let size = (grid.max - SNAP_CELLS).ceil().min(last) - first + 1.0;
-    let corners = Rect::new(DVec2::ZERO, last).corners();
-    let Rect { min, max } =
-        Rect::around(corners.map(|corner| frame.grid_to_file(corner.extend(0.0)).truncate()));
+    let Rect { min, max } = extent(frame);
     ensure!(
         size.min_element() >= 2.0,
         "the region lies outside the terrain, which covers {},{},{},{}",

@@ -62,7 +62,7 @@ pub fn run(args: Args, memory: u64) -> Result<()> {
 
     let outputs: Vec<&Path> = [&*args.output].into_iter().chain(args.depth.as_deref()).collect();
     let stage = Stage::open(&args.input, memory, &outputs)?;
-    if !args.camera.is_given() && args.look.exaggeration.is_none() {
+    if args.look.may_fit(&args.camera) {
         stage.fit(&mut look);
     }
     let shot = stage.shot(&args.camera, look)?;

@@ -54,6 +54,7 @@ pub fn run(args: Args, memory: u64) -> Result<()> {
     args.camera.check()?;
     let settings = viewport::Settings {
         look: args.look.look()?,
+        may_fit: args.look.may_fit(&args.camera),
         fov: args.camera.fov,
         far: args.camera.far.unwrap_or(f64::INFINITY),
         pixel_error: args.camera.pixel_error,

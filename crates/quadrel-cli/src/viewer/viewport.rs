@@ -14,6 +14,8 @@ use crate::camera::CameraArgs;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Settings {
     pub look: Look,
+    /// Whether a new viewport may choose the exaggeration.
+    pub may_fit: bool,
     pub fov: f64,
     /// Infinite for no limit.
     pub far: f64,
@@ -40,7 +42,10 @@ pub struct Viewport {
 }
 
 impl Viewport {
-    pub fn new(scene: Scene, start: CameraArgs, settings: Settings) -> Result<Self> {
+    pub fn new(scene: Scene, start: CameraArgs, mut settings: Settings) -> Result<Self> {
+        if settings.may_fit {
+            scene.stage.fit(&mut settings.look);
+        }
         let shot = scene.stage.shot(&start, settings.look)?;
         let Aabb { min, max } = scene.stage.survey.bounds();
         let bounds = Aabb { min: min * shot.stretch(), max: max * shot.stretch() };

@@ -70,6 +70,8 @@ fn longitudes_count_either_way() {
             format!("render {input} -o a.png --size 8x8 --backend cpu --eye -98.5,41,99 --target -98.5,41,0");
         assert_ne!(folder.json(&render)["triangles_drawn"], 0);
     }
+    let part = folder.json("export ramp.asc --crs EPSG:4326 --region -99,41,-98,42 -o part.obj");
+    assert_eq!(part["triangles"], 2);
     assert_eq!(answer(&folder, "height ramp.asc --crs local", "-98.5,41"), [""]);
 }
 

@@ -1,7 +1,7 @@
 //! The built command, driven from outside.
 
-mod export;
 mod coordinates;
+mod export;
 mod inputs;
 mod render;
 mod terrain_file;

@@ -60,15 +60,12 @@ impl Loading {
                 flag.store(true, Ordering::Release);
                 context.request_repaint();
             };
-            let mut scene = Scene::new(&gpu, stage, memory, Some(Arc::new(wake)))?;
+            let scene = Scene::new(&gpu, stage, memory, Some(Arc::new(wake)))?;
+            let mut viewport = Viewport::new(scene, camera, settings)?;
             begin("drawing the map");
-            let backdrop = Backdrop::draw(&mut scene)?;
-            Ok(Loaded {
-                viewport: Viewport::new(scene, camera, settings)?,
-                paths: input.paths,
-                backdrop,
-                has_news,
-            })
+            let exaggeration = viewport.settings().look.exaggeration;
+            let backdrop = Backdrop::draw(&mut viewport.scene, exaggeration)?;
+            Ok(Loaded { viewport, paths: input.paths, backdrop, has_news })
         };
         std::thread::spawn(move || drop(sender.send(load())));
         loading

@@ -30,13 +30,14 @@ pub struct Map {
 
 impl Backdrop {
     /// Waits for the detail and for the GPU.
-    pub fn draw(scene: &mut Scene) -> Result<Self> {
+    pub fn draw(scene: &mut Scene, exaggeration: f64) -> Result<Self> {
         let (survey, size) = (&scene.stage.survey, [BACKDROP_PIXELS; 2]);
         // A map holds its shot's eye too, so this one is in the middle.
         let (eye, up, lens) =
             (survey.bounds().centre(), survey.up(), Lens::Perspective { fov_degrees: 60.0 });
         let camera = Camera::new(eye, eye - up.unit(), up, lens, size)?;
-        let shot = Shot::new(camera, Look { shadows: false, ..Look::DEFAULT }, survey)?.map(survey)?;
+        let shot =
+            Shot::new(camera, Look { shadows: false, exaggeration, ..Look::DEFAULT }, survey)?.map(survey)?;
         // A tile that fails to load leaves the map coarse, and is reported when the view needs it.
         let _ = scene.finish(&shot, Default::default());
         let (renderer, content) = scene.content();

@@ -292,7 +292,7 @@ impl App {
         let Some(Session { viewport, .. }) = &self.session else { return Ok(()) };
         let mut input = Input::default();
         input.paths = paths;
-        let mut settings = Settings { far: f64::INFINITY, ..viewport.settings() };
+        let mut settings = Settings { far: f64::INFINITY, may_fit: true, ..viewport.settings() };
         settings.look.exaggeration = 1.0;
         let camera =
             CameraArgs { eye: None, target: None, far: None, size: viewport.size, ..self.args.camera };
