@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use quadrel::terrain::{HeightSource, TileSource, Window};
 use quadrel_io::qdl::{self, BuildOptions, TerrainFile};
 use serde_json::json;
@@ -34,6 +34,13 @@ fn max_error(text: &str) -> Result<f64, &'static str> {
 
 pub fn run(args: Args, memory: u64) -> Result<()> {
     args.input.require()?;
+    // As when the name after `-o` is forgotten and the shell puts the first of the inputs there.
+    let holds_other_data = args.output.metadata().is_ok_and(|file| file.is_file() && file.len() > 0);
+    ensure!(
+        !holds_other_data || qdl::is_terrain_file(&args.output),
+        "{}: this is not a .qdl file, so it is not replaced",
+        args.output.display()
+    );
     let reader_bytes = memory / READER_SHARE;
     let source = args.input.heights(reader_bytes, &[&args.output])?;
     let imagery = args.input.imagery(source.frame(), reader_bytes, &[&args.output])?;

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use quadrel::terrain::TileSource;
-use quadrel_io::qdl::{TerrainFile, Verified, VerifyOptions};
+use quadrel_io::qdl::{Verified, VerifyOptions};
 use serde_json::json;
 
-use crate::input::{READER_SHARE, Reading};
+use crate::input::{READER_SHARE, Reading, terrain_file};
 use crate::progress::Progress;
 
 #[derive(clap::Args)]
@@ -34,7 +34,7 @@ pub fn run(args: Args, memory: u64) -> Result<()> {
     } else {
         Some(args.reading.heights(&args.against, reader_bytes, &[])?)
     };
-    let file = TerrainFile::open(&args.file)?;
+    let file = terrain_file(&args.file)?;
     let progress = Progress::new("checking");
     let options = VerifyOptions {
         against: source.as_deref(),

@@ -8,6 +8,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use clap::ArgGroup;
 use quadrel::Rect;
 use quadrel::glam::DVec2;
 use quadrel_io::export::MeshFormat;
@@ -18,6 +19,8 @@ use crate::camera::{CameraArgs, numbers};
 use crate::input::{Input, Scene};
 
 #[derive(clap::Args)]
+#[command(group(ArgGroup::new("placed").args(["eye", "target"]).multiple(true)))]
+#[command(group(ArgGroup::new("lens").args(["fov", "size", "far", "pixel_error"]).multiple(true).requires("placed")))]
 pub struct Args {
     /// The mesh to write: .glb, .obj, .ply or .stl; with --format, the folder
     #[arg(short, long, value_name = "OUTPUT")]

@@ -30,8 +30,8 @@ pub fn export(args: &Args, terrain: Terrain, memory: u64) -> Result<()> {
     let imagery = args.input.imagery(&frame, memory as u64 / IMAGERY_SHARE, &[&args.output])?;
     let for_imagery = if imagery.is_some() { memory / IMAGERY_SHARE as usize } else { 0 };
     let mesh = if args.camera.is_given() {
-        let options =
-            StreamOptions { memory_bytes: memory - 2 * for_imagery, imagery: imagery.clone(), wake: None };
+        // As much as `render` gives its streamer, which is gone before the texture is made.
+        let options = StreamOptions { memory_bytes: memory, imagery: imagery.clone(), wake: None };
         as_drawn(args, terrain, options)?
     } else {
         watertight(args, terrain, memory - 2 * for_imagery)?
@@ -87,21 +87,29 @@ fn watertight(args: &Args, terrain: Terrain, memory_bytes: usize) -> Result<Grid
             );
         }
         let budget = args.max_triangles.unwrap_or(DEFAULT_TRIANGLES);
-        let exact = survey(Outlines::Exact)?.mesh_within(budget)?;
-        match exact {
-            Some(mesh) => mesh,
-            None => {
-                let loose = survey(Outlines::WithinError)?
-                    .mesh_within(budget)?
-                    .filter(|mesh| !mesh.triangles.is_empty());
-                let mesh =
-                    loose.with_context(|| format!("this terrain needs more than {budget} triangles"))?;
-                note(
-                    "the exact edges of the holes need more triangles, so they too are only right to within the error",
-                );
-                mesh
-            }
+        let mesher = survey(Outlines::Exact)?;
+        let limit = mesher.triangle_limit();
+        let exact = mesher.mesh_within(budget)?;
+        if limit < budget && exact.as_ref().is_none_or(|mesh| mesh.error > terrain.source_error()) {
+            note(format!("--memory allows only {limit} triangles"));
         }
+        // Where the edges of holes take most of the budget, the ground may be better off without them.
+        let has_room = exact.is_some()
+            && mesher.mesh(mesher.window(), f32::MAX.into())?.triangles.len() <= budget.min(limit) / 2;
+        drop(mesher);
+        let loose = if has_room { None } else { survey(Outlines::WithinError)?.mesh_within(budget)? };
+        let is_better = |loose: &GridMesh| {
+            !loose.triangles.is_empty() && exact.as_ref().is_none_or(|exact| loose.error < exact.error)
+        };
+        let loose = loose.filter(is_better);
+        if loose.is_some() {
+            note(
+                "the exact edges of the holes need too many triangles, so they too are only right to within the error",
+            );
+        }
+        loose
+            .or(exact)
+            .with_context(|| format!("this terrain needs more than {} triangles", budget.min(limit)))?
     };
     ensure!(!mesh.triangles.is_empty(), "the region holds no valid cell");
     Ok(mesh)

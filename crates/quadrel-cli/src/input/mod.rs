@@ -270,16 +270,18 @@ pub fn note_likely_hole(lowest: f64) {
 /// Opens `paths` if they name a `.qdl` file.
 fn open_terrain_file(paths: &[PathBuf], reading: &Reading) -> Result<Option<TerrainFile>> {
     let Some(path) = paths.iter().find(|path| is_terrain_file(path)) else { return Ok(None) };
-    ensure!(
-        paths.len() == 1,
-        Usage(format!("{}: a .qdl file or an address must be the only INPUT", path.display()))
-    );
+    ensure!(paths.len() == 1, Usage("a .qdl file or an address must be the only INPUT".into()));
     reading.refuse_for("a .qdl file")?;
+    terrain_file(path).map(Some)
+}
+
+/// Opens a `.qdl` file or its address.
+pub fn terrain_file(path: &Path) -> Result<TerrainFile> {
     let file = TerrainFile::open(path)?;
     if file.was_downloaded() {
         note("the server ignores requests for ranges, so the whole file was fetched");
     }
-    Ok(Some(file))
+    Ok(file)
 }
 
 /// Refuses an output that would replace one of `files`.

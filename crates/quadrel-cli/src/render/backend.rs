@@ -77,7 +77,7 @@ pub fn draw(
         kept.update(shot, shot.cameras())?;
         match gpu.guarded(|| draw_on_gpu(&gpu, stage, shot, kept)) {
             Ok((picture, drawn)) => {
-                kept.note_shortfall();
+                kept.note_shortfall(true);
                 return Ok((picture, Backend::Gpu, Some(drawn.draw_calls)));
             }
             Err(error) if asked.is_none() => fall_back(&error),
@@ -88,7 +88,7 @@ pub fn draw(
         Subject::Mesh(scene, tree) => shot.draw_mesh(&scene.mesh, tree, &scene.paint)?,
         Subject::Terrain(terrain, imagery) if imagery.is_some() || shows_nodes => {
             kept.update(shot, &shot.cameras()[..1])?;
-            kept.note_shortfall();
+            kept.note_shortfall(false);
             shot.draw_terrain(terrain, Some(&kept.selection))?
         }
         Subject::Terrain(terrain, _) => shot.draw_terrain(terrain, None)?,

@@ -61,10 +61,11 @@ impl<'a> Kept<'a> {
         Ok(())
     }
 
-    /// Says so if the memory budget kept out detail that was asked for.
-    pub fn note_shortfall(&self) {
+    /// Says so if the memory budget kept out detail that was asked for. Only the GPU draws the
+    /// selection's triangles.
+    pub fn note_shortfall(&self, draws_triangles: bool) {
         let (reached, asked) = (self.selection.pixel_error(), self.options.pixel_error);
-        if reached > asked * 1.001 {
+        if draws_triangles && reached > asked * 1.001 {
             note(format!("within --memory the pixel error is {reached:.2}, not {asked}"));
         } else if self.selection.loads().len() > 0 {
             note("within --memory the shading or the imagery is coarser than the picture could show");

@@ -79,6 +79,35 @@ fn a_budget_a_region_and_the_default_say_what_they_give() {
 }
 
 #[test]
+fn a_larger_budget_never_gives_a_much_worse_mesh() {
+    let folder = hills(|column, row| column % 40 == 7 && row % 30 == 5);
+    let budgets = (0..24).map(|step| (600.0 * 1.12_f64.powi(step)) as u32);
+    let error = |budget| {
+        folder.json(&format!("export hills.asc -o a.ply --max-triangles {budget}"))["max_error"].as_f64()
+    };
+    let errors: Vec<_> = budgets.map(|budget| error(budget).unwrap()).collect();
+    assert!(errors.windows(2).all(|pair| pair[1] <= 2.0 * pair[0]), "{errors:?}");
+}
+
+#[test]
+fn a_small_memory_lowers_the_budget_and_does_not_fail() {
+    let folder = Folder::new();
+    let mut rng = fastrand::Rng::with_seed(1);
+    folder.write("noise.r16", (0..2 * 900 * 900).map(|_| rng.u8(..)).collect::<Vec<_>>());
+    assert!(folder.run("export noise.r16 -o a.glb --memory 32MiB", 0).1.contains("--memory allows only"));
+    let said = folder.json("export noise.r16 -o a.glb --memory 32MiB --max-triangles 2000");
+    assert!(said["triangles"].as_u64().unwrap() <= 2000);
+}
+
+#[test]
+fn build_replaces_only_its_own_kind_of_file() {
+    let folder = hills(|_, _| false);
+    folder.write("first.asc", "precious");
+    assert!(folder.run("build -o first.asc hills.asc", 1).1.contains("not replaced"));
+    assert_eq!(std::fs::read(folder.path("first.asc")).unwrap(), b"precious");
+}
+
+#[test]
 fn a_camera_gives_what_render_draws_from_memory_or_from_a_file() {
     let folder = hills(|column, row| column > 250 && row > 150);
     folder.run("build hills.asc -o hills.qdl", 0);
@@ -156,6 +185,7 @@ fn bad_requests_are_refused_and_write_nothing() {
         ("hills.asc --region 500000,5000000,500050,5000050", 1, "no valid cell"),
         ("hills.asc --region 9,9,0,0", 2, "minimum"),
         ("hills.asc --max-error 1 --eye 0,0,0", 2, "cannot be used"),
+        ("hills.asc --max-error 1 --fov 20", 2, "--eye"),
         ("lossy.qdl --max-error 0.1", 1, "stored to within"),
     ] {
         let (_, message) = folder.run(&format!("export {arguments} -o a.glb"), status);

@@ -46,9 +46,10 @@ pub(super) fn open(address: &str, patience: Patience) -> Result<Store> {
     let found = server.retry(|| {
         let mut response = server.request(0, HEAD_BYTES)?;
         let Some(part) = Part::of(&response)? else { return download(response, &name) };
-        let mut head = vec![0; part.total.min(HEAD_BYTES) as usize];
         part.require(0, part.total)?;
-        response.body_mut().as_reader().read_exact(&mut head).map_err(Failure::dropped)?;
+        // What a broken connection leaves out is asked for when it is read.
+        let mut head = Vec::new();
+        let _ = response.body_mut().as_reader().take(part.total.min(HEAD_BYTES)).read_to_end(&mut head);
         Ok(Found::Head(head, part.total))
     });
     Ok(match found.in_file(&name)? {

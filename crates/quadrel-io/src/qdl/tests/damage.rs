@@ -227,13 +227,16 @@ fn the_check_finds_what_a_faulty_writer_would_do() {
         "its range",
     );
     assert_refused(miswritten(|_, _, _, entry, _| entry.range[1] += 1.0), "not those that the index states");
-    let understate = |file: &TerrainFile, _: &mut Header, node, _: &mut Entry, bytes: &mut Vec<u8>| {
-        if let Some(mut content) = file.coarse_node(node).unwrap() {
-            content.mesh.errors[0] *= 0.9;
-            *bytes = coarse::encode(&content);
-        }
+    let scale_errors = |factor: f32| {
+        miswritten(move |file: &TerrainFile, _: &mut Header, node, _: &mut Entry, bytes: &mut Vec<u8>| {
+            if let Some(mut content) = file.coarse_node(node).unwrap() {
+                content.mesh.errors.iter_mut().for_each(|error| *error *= factor);
+                *bytes = coarse::encode(&content);
+            }
+        })
     };
-    assert_refused(miswritten(understate), "its mesh, errors or shading");
+    assert_refused(scale_errors(0.9), "do not confirm its mesh and errors");
+    scale_errors(1.01).unwrap();
     let tear = |file: &TerrainFile, _: &mut Header, node: NodeId, _: &mut Entry, bytes: &mut Vec<u8>| {
         let id = TileId { column: 1, row: 0 };
         if node == id.into() {

@@ -120,6 +120,11 @@ fn dropped_connections_and_busy_servers_are_outlasted() {
 }
 
 #[test]
+fn a_server_that_cuts_every_answer_short_is_enough() {
+    assert_whole(&open_address(&serve(|_| Act::Drop(8000)).address).unwrap());
+}
+
+#[test]
 fn a_server_that_ignores_ranges_sends_the_file_once() {
     let server =
         serve(|request| if request == 0 { Act::DropIgnoringRange(100_000) } else { Act::IgnoreRange });

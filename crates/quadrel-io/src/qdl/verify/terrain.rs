@@ -53,8 +53,8 @@ impl<'a> TerrainCheck<'a> {
             let finished =
                 coarse::add_stored(&self.builder, (&index.store, frame), (node, entry), &mut reader.tile)?;
             for (node, made) in &finished {
-                if !file.coarse_node(*node)?.is_some_and(|stored| are_same(&stored, made)) {
-                    let problem = "its mesh, errors or shading are not those of the tiles under it";
+                if !file.coarse_node(*node)?.is_some_and(|stored| is_confirmed(&stored, made)) {
+                    let problem = "the tiles under it do not confirm its mesh and errors";
                     return Err(index.store.damage(&coarse::name(*node), problem));
                 }
             }
@@ -130,11 +130,14 @@ fn check_range(file: &TerrainFile, node: NodeId, entry: &Entry) -> Result<()> {
     }
 }
 
-/// Equal, with holes equal to each other.
-fn are_same(a: &CoarseNode, b: &CoarseNode) -> bool {
+/// Whether a stored node has the triangles that the tiles give, and states no smaller errors. Its
+/// shading carries no bound, so any will do.
+fn is_confirmed(stored: &CoarseNode, made: &CoarseNode) -> bool {
     let heights = |node: &CoarseNode| Vec::from_iter(node.mesh.heights.iter().map(|&height| key(height)));
-    (a.range, a.shading_step, &a.shading) == (b.range, b.shading_step, &b.shading)
-        && (&a.mesh.errors, &a.mesh.splits, heights(a)) == (&b.mesh.errors, &b.mesh.splits, heights(b))
+    let (errors, least) = (&stored.mesh.errors, &made.mesh.errors);
+    (stored.range, &stored.mesh.splits, heights(stored)) == (made.range, &made.mesh.splits, heights(made))
+        && errors.len() == least.len()
+        && errors.iter().zip(least).all(|(error, least)| error >= least)
 }
 
 fn key(height: f32) -> Option<u32> {

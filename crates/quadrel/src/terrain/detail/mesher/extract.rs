@@ -22,8 +22,30 @@ const MAX_TRIANGLES: usize = 1 << 31;
 const PIECE_BYTES: usize = 4 << 20;
 
 impl Mesher<'_> {
+    /// The most triangles that a mesh can have within the memory.
+    pub fn triangle_limit(&self) -> usize {
+        (self.mesh_bytes.saturating_sub((self.pieces_at_once() - 2) * PIECE_BYTES) / TRIANGLE_BYTES)
+            .min(MAX_TRIANGLES)
+    }
+
+    fn pieces_at_once(&self) -> usize {
+        (4 * rayon::current_num_threads()).min(self.mesh_bytes / 2 / PIECE_BYTES).max(2)
+    }
+
     /// Squares wider than `step` cells are split whatever their error.
     pub(super) fn extract(&self, window: Window, threshold: Code, step: u32) -> Result<GridMesh> {
+        self.extract_up_to(window, threshold, step, self.triangle_limit())?
+            .ok_or_else(|| too_large(self.mesh_bytes))
+    }
+
+    /// `None` as soon as the mesh has more than `limit` triangles.
+    pub(super) fn extract_up_to(
+        &self,
+        window: Window,
+        threshold: Code,
+        step: u32,
+        limit: usize,
+    ) -> Result<Option<GridMesh>> {
         let mut top = Top {
             mesher: self,
             window,
@@ -34,9 +56,7 @@ impl Mesher<'_> {
             reached: 0,
         };
         top.start();
-        let at_once = (4 * rayon::current_num_threads()).min(self.mesh_bytes / 2 / PIECE_BYTES).max(2);
-        let limit =
-            (self.mesh_bytes.saturating_sub((at_once - 2) * PIECE_BYTES) / TRIANGLE_BYTES).min(MAX_TRIANGLES);
+        let at_once = self.pieces_at_once();
         let cells = (top.tiles.len() as u64 * u64::from(TILE_CELLS).pow(2)).min(window.samples());
         let mut whole = Whole::with_room((2 * cells).min(limit as u64) as usize);
         top.piece.error = error_of(top.reached).into();
@@ -45,7 +65,7 @@ impl Mesher<'_> {
             if whole.mesh.triangles.len() + pieces.iter().map(|piece| piece.triangles.len()).sum::<usize>()
                 > limit
             {
-                return Err(too_large(self.mesh_bytes));
+                return Ok(None);
             }
             // Pieces are joined in order, while the next ones are made.
             let next = batches
@@ -65,7 +85,7 @@ impl Mesher<'_> {
         }
         whole.mesh.vertices.shrink_to_fit();
         whole.mesh.triangles.shrink_to_fit();
-        Ok(GridMesh { error: whole.mesh.error + self.terrain.source_error(), ..whole.mesh })
+        Ok(Some(GridMesh { error: whole.mesh.error + self.terrain.source_error(), ..whole.mesh }))
     }
 
     fn tile_piece(&self, tile: NodeId, window: Window, threshold: Code, step: u32) -> Result<GridMesh> {

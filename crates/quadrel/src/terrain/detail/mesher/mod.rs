@@ -141,10 +141,13 @@ impl<'a> Mesher<'a> {
         self.extract(window, code_below(max_error - self.terrain.source_error()), step_cells)
     }
 
-    /// About the finest mesh of the whole window that has at most `max_triangles`.
+    /// About the finest mesh of the whole window that has at most `max_triangles`, and keeps to the
+    /// [limit](Self::triangle_limit) that memory sets.
     /// `None` if even the coarsest has more, as with [`Outlines::Exact`] around many holes.
     pub fn mesh_within(&self, max_triangles: usize) -> Result<Option<GridMesh>> {
-        let above = self.vertices_above()?;
+        let (above, max_triangles) = (self.vertices_above()?, max_triangles.min(self.triangle_limit()));
+        // A try that is somewhat too large still tells how to correct the next.
+        let limit = (2 * max_triangles + 4096).min(self.triangle_limit());
         // A mesh has about two triangles a vertex; borders and holes make up the rest, which a try shows.
         let (mut too_fine, mut fits, mut best) = (None::<Code>, INFINITE, None);
         let mut vertices = max_triangles as u64 / 2;
@@ -155,7 +158,10 @@ impl<'a> Mesher<'a> {
             }
             let guess = above.partition_point(|&count| count > vertices).min(INFINITE.into()) as Code;
             let threshold = if tries < 3 { guess.clamp(first, fits - 1) } else { first.midpoint(fits - 1) };
-            let mesh = self.extract(self.window, threshold, NO_LATTICE)?;
+            let Some(mesh) = self.extract_up_to(self.window, threshold, NO_LATTICE, limit)? else {
+                (too_fine, vertices) = (Some(threshold), vertices - vertices / 50);
+                continue;
+            };
             let (triangles, counted) = (mesh.triangles.len(), above[usize::from(threshold)]);
             vertices = counted
                 .saturating_add_signed((max_triangles as i64).saturating_sub(triangles as i64) / 2 - 1);
