@@ -200,8 +200,12 @@ fn spread(mut values: Vec<f64>) -> Value {
 }
 
 fn table(report: &Value) -> String {
-    let number =
-        |value: &Value, decimals: usize| value.as_f64().map_or("-".into(), |it| format!("{it:.decimals$}"));
+    let number = |value: &Value, decimals: usize| match value.as_f64() {
+        // A coarse node that holds the eye has no bound in pixels to speak of.
+        Some(number) if number >= 1e8 => format!("{number:.0e}"),
+        Some(number) => format!("{number:.decimals$}"),
+        None => "-".into(),
+    };
     let (size, adapter) = (&report["size"], report["adapter"].as_str().unwrap_or_default());
     let mut lines = vec![
         format!("{} frames of {} x {} on {adapter}", report["frames"], size[0], size[1]),
@@ -215,7 +219,7 @@ fn table(report: &Value) -> String {
         ("pixel error", "pixel_error", 2),
     ] {
         let [median, p99, most] = ["median", "p99", "max"].map(|rank| number(&report[key][rank], decimals));
-        lines.push(format!("{name:24}{median:>12}{p99:>12}{most:>12}"));
+        lines.push(format!("{name:24} {median:>11} {p99:>11} {most:>11}"));
     }
     let [cpu, data, budget, resident] =
         ["cpu_ms_a_frame", "peak_data_mib", "budget_mib", "peak_resident_mib"]

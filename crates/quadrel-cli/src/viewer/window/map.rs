@@ -75,12 +75,13 @@ impl Map {
     }
 }
 
-/// A click on the map changes its size.
-pub fn show(context: &Context, session: &Session, is_large: &mut bool) -> Result<()> {
+/// A click on the map changes its size. A large one stands on the panels, which are `panels` high.
+pub fn show(context: &Context, session: &Session, is_large: &mut bool, panels: f32) -> Result<()> {
     let (map, viewport, window) = (&session.map, &session.viewport, context.content_rect().size());
-    let side = if *is_large { (window.min_elem() - 290.0).max(SIDE) } else { SIDE };
+    let room = (window.y - panels - 260.0).min(window.x - 320.0).max(1.4 * SIDE);
+    let (side, above) = if *is_large { (room, panels) } else { (SIDE, 0.0) };
     let (culling, camera, up) = (viewport.culling_shot()?, viewport.camera()?, map.camera.up());
-    theme::card(context, "map", Align2::RIGHT_BOTTOM, 0.0, |ui| {
+    theme::card(context, "map", Align2::RIGHT_BOTTOM, above, |ui| {
         let (response, painter) = ui.allocate_painter(vec2(side, side), Sense::CLICK);
         let (rect, whole) = (response.rect, Rect::from_min_max(pos2(0.0, 0.0), pos2(1.0, 1.0)));
         *is_large ^= response.clicked();

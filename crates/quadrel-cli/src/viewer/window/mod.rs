@@ -217,7 +217,7 @@ impl App {
         outcomes.push(session.show(ui, self.benchmark.as_mut(), last_frame_seconds));
         if !self.chrome.is_hidden {
             let bottom = readouts::show(context, session, self.memory);
-            outcomes.push(map::show(context, session, &mut self.chrome.has_large_map));
+            outcomes.push(map::show(context, session, &mut self.chrome.has_large_map, bottom));
             profile::show(context, session, bottom);
         }
         self.loading.iter().for_each(|loading| loading.show(context));
