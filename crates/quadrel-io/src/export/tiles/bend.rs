@@ -122,6 +122,7 @@ fn quarter(mesh: &mut GridMesh) {
 }
 
 /// A mesh's vertex in double precision.
+#[inline]
 pub(super) fn widened(vertex: [f32; 3]) -> DVec3 {
     Vec3::from(vertex).as_dvec3()
 }

@@ -9,10 +9,6 @@ use quadrel::glam::{DVec2, DVec3};
 
 use super::{Address, STEPS};
 
-/// Rounding moves a vertex this many steps each way. Beside the border it is kept off it, and on it
-/// merged with others, which moves it farther.
-const INNER_MOVE: f64 = 0.5;
-const BORDER_MOVE: f64 = 1.5;
 /// A triangle that spans more longitude lies beside a pole, or on the far side of the Earth.
 const WIDEST_DEGREES: f64 = 25.0;
 
@@ -26,8 +22,9 @@ pub(super) struct TileMesh {
     /// In the same space, the sum of the normals of the uncut triangles around each vertex.
     pub normals: Vec<DVec3>,
     pub triangles: Vec<[u32; 3]>,
-    /// The most by which rounding positions changes the terrain's height at a place.
-    pub rounding_m: f64,
+    /// The most that the terrain rises over a step both east and north: well inside the tile, and in
+    /// the triangles that come within a step of its border.
+    pub rises_m: [f64; 2],
     /// No triangle of the terrain is steeper.
     pub slope: f64,
 }
@@ -42,7 +39,7 @@ impl TileMesh {
             vertices,
             normals,
             triangles,
-            rounding_m: 0.0,
+            rises_m: [0.0; 2],
             slope: 0.0,
         }
     }
@@ -69,7 +66,7 @@ impl TileMesh {
         self.normals.resize(self.vertices.len(), DVec3::ZERO);
         self.triangles.reserve(triangles.len());
         let widest = WIDEST_DEGREES / Address::degrees_a_side(self.tile.level) * STEPS;
-        let (mut made, mut steepest, mut rounding_m) = (HashMap::default(), DVec2::ZERO, 0_f64);
+        let (mut made, mut steepest) = (HashMap::default(), DVec2::ZERO);
         for &[a, b, c] in triangles {
             let [p, q, r] = [vertices[a as usize], vertices[b as usize], vertices[c as usize]];
             let sides = [beyond[a as usize], beyond[b as usize], beyond[c as usize]];
@@ -88,8 +85,10 @@ impl TileMesh {
             }
             let gradient = normal.truncate().abs() / normal.z;
             steepest = steepest.max(gradient);
-            let moved_m = gradient.element_sum() * if any == 0 { INNER_MOVE } else { BORDER_MOVE };
-            rounding_m = if moved_m > rounding_m { moved_m } else { rounding_m };
+            let rise_m = &mut self.rises_m[usize::from(any != 0)];
+            if gradient.element_sum() > *rise_m {
+                *rise_m = gradient.element_sum();
+            }
             if any & OUTSIDE == 0 {
                 self.triangles.push(triangle);
             } else {
@@ -98,7 +97,6 @@ impl TileMesh {
         }
         let step_m = self.tile.step_m(self.tile.bounds().centre().y.to_radians().cos());
         self.slope = self.slope.max((steepest / step_m).length());
-        self.rounding_m = self.rounding_m.max(rounding_m);
     }
 
     /// `made` holds the vertices on the border, by their positions.
@@ -138,6 +136,7 @@ impl TileMesh {
     }
 
     /// A vertex's place in steps from the tile's south-west corner.
+    #[inline]
     pub fn local(&self, vertex: u32) -> DVec2 {
         self.vertices[vertex as usize].truncate() - self.square.min
     }

@@ -15,11 +15,21 @@ const NORMALS_EXTENSION: u8 = 1;
 /// behind the globe takes that to be hidden.
 const FAR_AWAY: f64 = 1e6;
 
-/// Also returns the most by which rounding changes a vertex's height.
+/// Also returns the most by which rounding changes the height at a place.
 pub(super) fn encode(mesh: &TileMesh) -> (Vec<u8>, f64) {
     let places: Vec<[u16; 2]> =
         (0..mesh.vertices.len() as u32).map(|vertex| rounded(mesh.local(vertex))).collect();
-    let (order, codes) = by_first_use(mesh, &places);
+    let (stand_ins, merged_steps) = merge_on_border(mesh, &places);
+    let (order, codes) = by_first_use(mesh, stand_ins);
+    let moved = |&vertex: &u32| {
+        (DVec2::new(places[vertex as usize][0].into(), places[vertex as usize][1].into())
+            - mesh.local(vertex))
+        .abs()
+    };
+    // Only vertices on or beside the border move by more than half a step.
+    let farthest =
+        order.iter().map(moved).fold(DVec2::splat(0.5), DVec2::max).max_element() + 2.0 * merged_steps;
+    let sideways_m = (0.5 * mesh.rises_m[0]).max(farthest * mesh.rises_m[1]);
     let heights = || order.iter().map(|&vertex| mesh.vertices[vertex as usize].z);
     let (low, high) =
         heights().fold((f64::MAX, f64::MIN), |(low, high), height| (low.min(height), high.max(height)));
@@ -60,15 +70,17 @@ pub(super) fn encode(mesh: &TileMesh) -> (Vec<u8>, f64) {
     out.extend((2 * order.len() as u32).to_le_bytes());
     let (bounds, step) = (mesh.tile.bounds(), mesh.tile.bounds().size().x / STEPS);
     let [longitudes, latitudes] = [bounds.min.x, bounds.min.y].map(|first| Angles::new(first, step));
+    let at_equator = mesh.tile.step_m(1.0);
     let normal = |(&vertex, &[u, v]): (&u32, &[u16; 2])| {
         let (longitude, latitude) = (longitudes.at(u), latitudes.at(v));
-        let (summed, step_m) = (mesh.normals[vertex as usize], mesh.tile.step_m(latitude.x));
+        let (summed, step_m) =
+            (mesh.normals[vertex as usize], at_equator * DVec2::new(latitude.x.max(1e-9), 1.0));
         let [east, north, up] = [summed.x * step_m.y, summed.y * step_m.x, summed.z * step_m.x * step_m.y];
         let [outward, polar] = latitude.rotate(DVec2::new(up, north)).to_array();
         octahedral(longitude.rotate(DVec2::new(outward, east)).extend(polar))
     };
     out.extend_from_slice(order.iter().zip(&places).map(normal).collect::<Vec<_>>().as_flattened());
-    (out, step_m / 2.0)
+    (out, sideways_m + step_m / 2.0)
 }
 
 /// Only what lay on the border lands on it, so the tile beyond has the same vertices there.
@@ -84,10 +96,9 @@ fn is_on_border([u, v]: [u16; 2]) -> bool {
     (u == 0) | (u == EDGE) | (v == 0) | (v == EDGE)
 }
 
-/// The vertices in the order in which triangles use them, and each corner as its distance below the
-/// first vertex not yet used. Of the vertices that round to one place on the border, the first
-/// along it stands for all.
-fn by_first_use(mesh: &TileMesh, places: &[[u16; 2]]) -> (Vec<u32>, Vec<u32>) {
+/// Of the vertices that round to one place on the border, the first along it stands for all. Returns
+/// each vertex's stand-in, and the greatest distance to one.
+fn merge_on_border(mesh: &TileMesh, places: &[[u16; 2]]) -> (Vec<u32>, f64) {
     let border: Vec<_> = (0..).zip(places).filter(|(_, place)| is_on_border(**place)).collect();
     let mut firsts = HashMap::default();
     for &(vertex, place) in &border {
@@ -98,12 +109,19 @@ fn by_first_use(mesh: &TileMesh, places: &[[u16; 2]]) -> (Vec<u32>, Vec<u32>) {
     }
     let mut stand_ins: Vec<u32> = (0..places.len() as u32).collect();
     border.iter().for_each(|&(vertex, place)| stand_ins[vertex as usize] = firsts[place]);
+    let apart = |&(vertex, place): &(u32, _)| mesh.local(vertex).distance(mesh.local(firsts[place]));
+    (stand_ins, border.iter().map(apart).fold(0.0, f64::max))
+}
 
+/// The vertices in the order in which triangles use them, and each corner as its distance below the
+/// first vertex not yet used.
+fn by_first_use(mesh: &TileMesh, stand_ins: Vec<u32>) -> (Vec<u32>, Vec<u32>) {
     // Whether a vertex is new is as good as random, so the loop does not branch on it.
-    let (mut order, mut numbers, mut used) = (vec![0; places.len() + 1], vec![u32::MAX; places.len()], 0);
+    let (mut order, mut numbers, mut used) =
+        (vec![0; stand_ins.len() + 1], vec![u32::MAX; stand_ins.len()], 0);
     let mut codes = Vec::with_capacity(mesh.triangles.len());
-    for triangle in &mesh.triangles {
-        let [a, b, c] = [0, 1, 2].map(|corner| stand_ins[triangle[corner] as usize]);
+    for &[a, b, c] in &mesh.triangles {
+        let [a, b, c] = [stand_ins[a as usize], stand_ins[b as usize], stand_ins[c as usize]];
         let mut code = |vertex: u32| {
             let number = numbers[vertex as usize].min(used);
             (numbers[vertex as usize], order[used as usize]) = (number, vertex);

@@ -26,11 +26,9 @@ const INDEX: &str = "layer.json";
 const STEPS: f64 = 32767.0;
 /// The error that Cesium assumes of level 0, and halves at each level.
 const ROOT_ERROR_M: f64 = RADII_M.x * std::f64::consts::TAU / 4.0 / 65.0 / 2.0;
-/// The share of that which coarse meshes take. More would look angular at Cesium's default quality.
-const COARSE_SHARE: f64 = 0.25;
 /// Shares of the error. What is left is for rounding, which moves vertices sideways on slopes.
 const MESH_SHARE: f64 = 0.8;
-const BEND_SHARE: f64 = 0.02;
+const BEND_SHARE: f64 = 0.015;
 /// The first level at full detail has tiles of up to this many cells a side.
 const FINEST_CELLS: f64 = 192.0;
 /// After this many more levels, a tile is about a cell wide.
@@ -48,6 +46,7 @@ struct Address {
 }
 
 impl Address {
+    #[inline]
     fn degrees_a_side(level: u32) -> f64 {
         180.0 / f64::from(1 << level)
     }
@@ -62,6 +61,7 @@ impl Address {
     }
 
     /// The length of a step to the east and to the north, at a latitude with this cosine.
+    #[inline]
     fn step_m(self, cosine: f64) -> DVec2 {
         DVec2::new(cosine.max(1e-9), 1.0) * (Self::degrees_a_side(self.level) * METRES_A_DEGREE / STEPS)
     }
@@ -99,13 +99,12 @@ impl Level<'_> {
                 || (!self.is_fine && self.job.lowest_m(part.area)?.is_some());
         }
         fill::fill(&mut mesh, self.job, self.earth)?;
-        let (bytes, height_error_m) = encode::encode(&mesh);
+        let (bytes, rounding_m) = encode::encode(&mesh);
         let name = format!("{}/{}/{}.terrain", tile.level, tile.place.x, tile.place.y);
         self.job.folder.write(Path::new(&name), &bytes)?;
         // Vertices are interpolated in the lattice and triangles between vertices, so both bend.
         let bend_m = 2.0 * (self.bend.vertical_m + self.bend.horizontal_m * mesh.slope);
-        Ok(has_data
-            .then_some(mesh_error * self.job.height_unit_m() + bend_m + mesh.rounding_m + height_error_m))
+        Ok(has_data.then_some(mesh_error * self.job.height_unit_m() + bend_m + rounding_m))
     }
 }
 
@@ -124,7 +123,7 @@ pub(super) fn write(job: &Job) -> Result<TileReport> {
             BEND_SHARE * error_m,
         )
     };
-    let coarse_m = |level: u32| COARSE_SHARE * ROOT_ERROR_M / f64::from(1 << level);
+    let coarse_m = |level: u32| ROOT_ERROR_M / f64::from(1 << level);
     let split_cell = Bend::within(&earth, Flat::AlsoInDegrees, 1.0, BEND_SHARE * job.spare_m()).step;
     let is_fine = |&level: &u32| {
         tile_cells(&earth, level) <= FINEST_CELLS * split_cell || coarse_m(level) <= job.spare_m()

@@ -13,7 +13,8 @@ use crate::export::tiles::{grid_area, grown, invalid, lattice, window_in};
 
 /// Added to every vertex, in steps, so that none lies exactly on a tile's border. Grids in degrees
 /// would otherwise put whole rows there, and the tile beyond would not know of them.
-const NUDGE: f64 = 0.003_141_592;
+/// The two differ so that no diagonal runs through a corner.
+const NUDGE: DVec2 = DVec2::new(0.003_141_592, 0.001_414_213);
 
 /// Some of the grid that lies under a tile. There are two where the grid goes round the Earth.
 pub(super) struct Part {
@@ -90,7 +91,7 @@ pub(super) fn vertices(
     let longitude = tile.bounds().centre().x;
     // The two ends of a closed grid have different vertices, so a hair's width is left for the fill to join.
     let east_end = match is_closed(earth) {
-        true => (earth.bounds.min.x + 360.0 + part.shift + 180.0) * scale + NUDGE / 2.0,
+        true => (earth.bounds.min.x + 360.0 + part.shift + 180.0) * scale + NUDGE.x / 2.0,
         false => f64::INFINITY,
     };
     let exact = |grid: DVec2| {
