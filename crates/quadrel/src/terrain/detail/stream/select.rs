@@ -259,10 +259,14 @@ impl<'a> Walk<'a> {
         let held = self.out.held[slot].max(pixels.least / HYSTERESIS).min(pixels.least);
         self.out.held[slot] = held;
 
-        let allowed = self.options.pixel_error * held / self.height_unit;
+        // The error of a node that overhangs the grid includes its ragged edge, which flattening does not shrink.
+        let overhangs = (0..2).any(|axis| entry.id.origin()[axis] + entry.id.cells() >= self.tree.size[axis]);
+        let error_unit =
+            if overhangs { self.height_unit.max(self.tree.height_unit) } else { self.height_unit };
+        let allowed = self.options.pixel_error * held / error_unit;
         let (error, triangles) = entry.node.mesh.cut((allowed as f32).next_down().max(0.0));
         // With no error allowed, the nodes that would show most still come first.
-        let error_excess = f64::from(error) * self.height_unit / (held * self.options.pixel_error.max(1e-3));
+        let error_excess = f64::from(error) * error_unit / (held * self.options.pixel_error.max(1e-3));
         let shaded = state.cameras & self.options.shaded_cameras != 0;
         let texel_excess = if shaded { self.refine_patches(slot, entry, held, &mut state) } else { 0.0 };
         if (f64::from(error) > allowed || texel_excess > 1.0) && entry.id.level > 0 {

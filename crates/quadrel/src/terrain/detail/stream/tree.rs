@@ -102,6 +102,8 @@ pub struct Tree {
     /// The longer side of a cell, and the unit of height, in scene units.
     pub cell_size: f64,
     pub height_unit: f64,
+    /// The grid's columns and rows.
+    pub size: [u32; 2],
     /// The level below which imagery gains nothing, if there is imagery.
     pub finest_image: Option<u32>,
 }
@@ -114,6 +116,7 @@ impl Tree {
             free: Vec::new(),
             cell_size: frame.cell_size_m().max_element() / frame.scene_unit_m(),
             height_unit: frame.scene_scale().z,
+            size: [frame.columns(), frame.rows()],
             finest_image,
         }
     }
