@@ -51,8 +51,12 @@ impl Atlas {
         }
     }
 
+    pub fn layers(&self) -> u32 {
+        self.slots.len() as u32 / self.shape.patches_in_layer()
+    }
+
     /// The column, row and layer of a patch's first texel; `None` if every slot has been drawn in
-    /// this frame or the last. A patch that is not there yet is uploaded.
+    /// this frame. A patch that is not there yet is uploaded.
     pub fn place<T: AsRef<[u8]>>(
         &mut self,
         renderer: &Renderer,
@@ -81,8 +85,12 @@ impl Atlas {
     }
 
     fn free_slot(&mut self, frame: u64) -> Option<u32> {
-        let stale = |&slot: &usize| self.slots[slot].is_none_or(|(_, drawn)| drawn + 1 < frame);
-        let slot = (self.hand..self.slots.len()).chain(0..self.hand).find(stale)?;
+        let unused_for = |frames: u64| {
+            let is_unused = |&slot: &usize| self.slots[slot].is_none_or(|(_, drawn)| drawn + frames <= frame);
+            (self.hand..self.slots.len()).chain(0..self.hand).find(is_unused)
+        };
+        // A patch of the last frame is likely to be drawn again, but one upload beats a new atlas.
+        let slot = unused_for(2).or_else(|| unused_for(1))?;
         self.hand = slot + 1;
         Some(slot as u32)
     }

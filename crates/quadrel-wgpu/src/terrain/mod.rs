@@ -178,7 +178,8 @@ impl GpuTerrain {
         Some((nodes, calls))
     }
 
-    /// Replaces the caches with empty ones that share the budget as these draws need it.
+    /// Makes caches that share the budget as these draws need it. An atlas that is large enough stays
+    /// if the budget allows, since filling a new one holds up the frame.
     fn resize(&mut self, renderer: &Renderer, draws: &[Draw]) -> Result<()> {
         let shaded = || draws.iter().filter(|draw| is_shaded(draw));
         let heights: HashSet<u64> = shaded().map(|draw| draw.shading.key()).collect();
@@ -198,11 +199,25 @@ impl GpuTerrain {
             return Err(Error::OverBudget { needed, budget: allowed.min(self.budget_bytes) });
         }
         let growth = (self.budget_bytes as f64 / needed as f64).min(HEADROOM);
-        let layers = layers.map(|count| ((f64::from(count) * growth) as u32).min(most_layers));
-        let meshes = (meshes as f64 * growth) as u64;
+        let grown = layers.map(|count| ((f64::from(count) * growth) as u32).min(most_layers));
+        let present = [self.heights.layers(), self.imagery.layers()];
+        let kept =
+            [0, 1].map(|k| if present[k] >= layers[k] + layers[k] / 8 { present[k] } else { grown[k] });
+        let grown_meshes = (meshes as f64 * growth) as u64;
+        let spare = self.budget_bytes.saturating_sub(total(0, kept));
+        let (meshes, layers) = if spare >= grown_meshes.min(2 * meshes) {
+            (grown_meshes.min(spare), kept)
+        } else {
+            (grown_meshes, grown)
+        };
         self.pages = Pages::new(renderer, meshes);
-        self.heights = Atlas::new(&renderer.device, HEIGHTS, layers[0]);
-        self.imagery = Atlas::new(&renderer.device, IMAGERY, layers[1]);
+        for (k, (atlas, shape)) in
+            [(&mut self.heights, HEIGHTS), (&mut self.imagery, IMAGERY)].into_iter().enumerate()
+        {
+            if layers[k] != present[k] {
+                *atlas = Atlas::new(&renderer.device, shape, layers[k]);
+            }
+        }
         self.bytes = total(meshes, layers);
         Ok(())
     }

@@ -83,15 +83,17 @@ impl Pages {
 
     /// Uploads what has been placed, in one write.
     pub fn flush(&mut self, queue: &wgpu::Queue) {
-        let waiting = std::mem::take(&mut self.waiting);
-        if !waiting.is_empty() {
-            queue.write_buffer(&self.batches[self.page].indices, self.written as u64, &waiting);
-            self.written += waiting.len();
+        if !self.waiting.is_empty() {
+            queue.write_buffer(&self.batches[self.page].indices, self.written as u64, &self.waiting);
+            self.written += self.waiting.len();
+            self.waiting.clear();
         }
     }
 
     pub fn clear(&mut self) {
-        *self = Self { batches: std::mem::take(&mut self.batches), ..Default::default() };
+        self.spots.clear();
+        self.waiting.clear();
+        (self.page, self.written) = (0, 0);
     }
 }
 
