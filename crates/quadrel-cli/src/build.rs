@@ -34,6 +34,9 @@ fn max_error(text: &str) -> Result<f64, &'static str> {
 
 pub fn run(args: Args, memory: u64) -> Result<()> {
     args.input.require()?;
+    let reader_bytes = memory / READER_SHARE;
+    let source = args.input.heights(reader_bytes, &[&args.output])?;
+    let imagery = args.input.imagery(source.frame(), reader_bytes, &[&args.output])?;
     // As when the name after `-o` is forgotten and the shell puts the first of the inputs there.
     let holds_other_data = args.output.metadata().is_ok_and(|file| file.is_file() && file.len() > 0);
     ensure!(
@@ -41,9 +44,6 @@ pub fn run(args: Args, memory: u64) -> Result<()> {
         "{}: this is not a .qdl file, so it is not replaced",
         args.output.display()
     );
-    let reader_bytes = memory / READER_SHARE;
-    let source = args.input.heights(reader_bytes, &[&args.output])?;
-    let imagery = args.input.imagery(source.frame(), reader_bytes, &[&args.output])?;
     let progress = Progress::new("building");
     let options = BuildOptions {
         max_error: args.max_error.unwrap_or(0.0),

@@ -30,7 +30,7 @@ pub enum Format {
 
 #[derive(clap::Args)]
 pub struct TileArgs {
-    /// Write a folder of tiles. --max-error is then in metres, and a tenth of a cell by default
+    /// Write a folder of tiles. --max-error is then in metres, and at most a tenth of a cell by default
     #[arg(long, help_heading = "Tiles", conflicts_with_all = ["max_triangles", "region", "eye", "target"])]
     pub format: Option<Format>,
     /// What heights are measured from, for Cesium [default: egm96, or none if they are ellipsoidal]

@@ -136,7 +136,8 @@ impl eframe::App for App {
                 }
             }
         }
-        if !self.chrome.is_hidden {
+        let has_error = self.chrome.message.as_ref().is_some_and(|message| message.until.is_none());
+        if has_error || !self.chrome.is_hidden {
             readouts::message(ui.ctx(), &mut self.chrome.message);
         }
     }

@@ -98,7 +98,7 @@ fn cursor(ui: &mut Ui, session: &Session) {
         ));
     }
     let colours = [ui.visuals().weak_text_color(), ui.visuals().strong_text_color()];
-    ui.add(egui::Label::new(paired(pairs, 13.0, colours)).truncate());
+    ui.label(paired(pairs, 13.0, colours));
 }
 
 fn keys(ui: &mut Ui, session: &Session) {

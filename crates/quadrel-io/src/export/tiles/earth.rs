@@ -42,7 +42,7 @@ pub(super) struct Earth<'a> {
     /// Where in grid space a pole is, if a projected grid holds one.
     pub pole: Option<DVec2>,
     pub undulation: Undulation,
-    /// What was done to the heights.
+    /// Where the terrain was put, and what was done to its heights.
     pub note: String,
 }
 
@@ -78,14 +78,17 @@ impl<'a> Earth<'a> {
         let usual = if crs.ellipsoidal_heights { Geoid::None } else { Geoid::Egm96 };
         let geoid = job.options.geoid.unwrap_or(&usual);
         earth.undulation = Undulation::new(geoid, earth.bounds, job.max_error_m)?;
-        let added = format!("{:+.2} m at the centre", earth.undulation.at(earth.bounds.centre()));
-        earth.note = match geoid {
+        let centre = earth.bounds.centre();
+        let added = format!("{:+.2} m at the centre", earth.undulation.at(centre));
+        let heights: String = match geoid {
             Geoid::None => "heights are taken to be above the ellipsoid already (see --geoid)".into(),
             Geoid::Egm96 => {
                 format!("heights are taken to be above sea level; EGM96 adds {added} (see --geoid)")
             }
             Geoid::Grid(path) => format!("the geoid in {} adds {added}", path.display()),
         };
+        earth.note =
+            format!("the terrain lies around longitude {:.4}, latitude {:.4}; {heights}", centre.x, centre.y);
         Ok(earth)
     }
 

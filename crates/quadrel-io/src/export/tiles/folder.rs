@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File, TryLockError};
-use std::io::{self, ErrorKind, Read, Seek, Write};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, Write};
 use std::path::{Path, PathBuf};
+
+use crc32fast::Hasher;
 
 use crate::error::InFile;
 use crate::{Error, Result};
 
-/// Lists the export's files with their sizes, and is locked while one is written.
+/// Lists the export's files with their sizes and checksums, and is locked while one is written.
 const LIST: &str = ".quadrel-files";
 /// Holds the new files until all are written.
 const DRAFT: &str = ".quadrel-partial";
@@ -34,6 +36,9 @@ impl Folder {
             Err(error) if error.kind() == ErrorKind::AlreadyExists && path.is_dir() => false,
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {
                 return Err(Error::file(path, "this is a file, and tiles need a folder"));
+            }
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                return Err(Error::file(path, "the folder that should hold this one does not exist"));
             }
             made => made.map(|()| true).in_file(path)?,
         };
@@ -90,9 +95,9 @@ impl Folder {
 
     fn swap(&mut self, index: &Path) -> io::Result<u64> {
         let (draft, mut listed, mut bytes) = (self.path.join(DRAFT), BTreeSet::new(), 0);
-        walk(&draft, "", &mut |name, size| {
-            bytes += size;
-            listed.insert(line(name, size) + "\n");
+        walk(&draft, "", &mut |name, stamp| {
+            bytes += stamp.size;
+            listed.insert(line(name, stamp) + "\n");
         })?;
         let listed: String = listed.into_iter().collect();
         // With both exports listed, the next one can clear up after a kill at any point below.
@@ -126,15 +131,37 @@ impl Drop for Folder {
     }
 }
 
-fn line(name: &str, size: u64) -> String {
-    format!("{name} {size}")
+/// Tells a file from an edited one. A sculpted heightmap keeps its size.
+#[derive(Clone, Copy, Default)]
+struct Stamp {
+    size: u64,
+    checksum: u32,
+}
+
+impl Stamp {
+    fn of(path: &Path) -> io::Result<Self> {
+        let (mut file, mut hasher, mut size) =
+            (BufReader::with_capacity(1 << 16, File::open(path)?), Hasher::new(), 0);
+        while let piece @ [_, ..] = file.fill_buf()? {
+            let length = piece.len();
+            hasher.update(piece);
+            file.consume(length);
+            size += length as u64;
+        }
+        Ok(Self { size, checksum: hasher.finalize() })
+    }
+}
+
+fn line(name: &str, Stamp { size, checksum }: Stamp) -> String {
+    format!("{name} {size} {checksum:08x}")
 }
 
 fn refuse_others(folder: &Path, listed: &str) -> Result<()> {
     let (listed, mut other): (foldhash::HashSet<&str>, _) = (listed.lines().collect(), None);
-    let mut look = |name: &str, size| {
-        let is_litter = name.rsplit('/').next().is_some_and(|last| LITTER.contains(&last));
-        if !is_litter && !listed.contains(&*line(name, size)) {
+    let mut look = |name: &str, stamp| {
+        let is_litter =
+            name.rsplit('/').next().is_some_and(|last| LITTER.contains(&last)) && folder.join(name).is_file();
+        if !is_litter && !listed.contains(&*line(name, stamp)) {
             other.get_or_insert_with(|| name.to_owned());
         }
     };
@@ -142,7 +169,7 @@ fn refuse_others(folder: &Path, listed: &str) -> Result<()> {
         // Spares walking a large folder that was named by mistake.
         true => names_in(folder).map(|names| {
             let names = names.iter().map(|name| name.to_string_lossy());
-            names.filter(|name| !is_own(folder, name)).for_each(|name| look(&name, 0));
+            names.filter(|name| !is_own(folder, name)).for_each(|name| look(&name, Stamp::default()));
         }),
         false => walk(folder, "", &mut look),
     }
@@ -159,8 +186,8 @@ fn is_own(folder: &Path, name: &str) -> bool {
     [LIST, DRAFT].contains(&name) && !folder.join(name).is_symlink()
 }
 
-/// Visits the name and size of all that is not a folder. Links are not followed.
-fn walk(folder: &Path, prefix: &str, visit: &mut impl FnMut(&str, u64)) -> io::Result<()> {
+/// Visits the name and stamp of all that is not a folder. Links are not followed.
+fn walk(folder: &Path, prefix: &str, visit: &mut impl FnMut(&str, Stamp)) -> io::Result<()> {
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
         let (name, metadata) =
@@ -170,7 +197,8 @@ fn walk(folder: &Path, prefix: &str, visit: &mut impl FnMut(&str, u64)) -> io::R
         }
         match metadata.is_dir() {
             true => walk(&entry.path(), &(name + "/"), visit)?,
-            false => visit(&name, metadata.len()),
+            false if metadata.is_file() => visit(&name, Stamp::of(&entry.path())?),
+            false => visit(&name, Stamp::default()),
         }
     }
     Ok(())

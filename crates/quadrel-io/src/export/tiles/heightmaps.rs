@@ -81,6 +81,8 @@ pub(super) fn write(job: &Job, samples: u32, encoding: HeightEncoding) -> Result
         "fill_m": fill_m,
         "crs": frame.placement().crs.as_ref().map(|crs| &crs.name),
         "north_west": frame.placement().grid_to_ground.translation.to_array(),
+        "column_step": frame.placement().grid_to_ground.matrix2.x_axis.to_array(),
+        "row_step": frame.placement().grid_to_ground.matrix2.y_axis.to_array(),
         "unity": { "width": size_m.x, "height": range_m, "length": size_m.y, "position_y": low_m },
         "unreal": { "scale": unreal.to_array(), "location_z": unreal_z },
     });

@@ -59,7 +59,8 @@ pub enum TileFormat {
 /// How tiles are made.
 #[derive(Clone, Copy)]
 pub struct TileOptions<'a> {
-    /// How far above or below the surface the finest tiles may lie. Default: a tenth of a cell.
+    /// How far above or below the surface the finest tiles may lie. Default: 1/200 of the
+    /// relief, but from a hundredth to a tenth of a cell.
     pub max_error_m: Option<f64>,
     /// What heights are measured from, in the Cesium formats. Default: EGM96, unless the terrain's
     /// heights are ellipsoidal.
@@ -134,8 +135,10 @@ pub fn write_tiles(
     let stored_m = terrain.source_error() * frame.placement().height_unit_m;
     // A lossy terrain has spent some of the error already.
     let least_m = stored_m + LEAST_ERROR_M;
-    let max_error_m =
-        options.max_error_m.unwrap_or(least_m.max(stored_m + frame.cell_size_m().min_element() / 10.0));
+    let (cell_m, relief_m) =
+        (frame.cell_size_m().min_element(), terrain.bounds().size().z * frame.scene_unit_m());
+    let usual_m = (relief_m / 200.0).max(cell_m / 100.0).min(cell_m / 10.0);
+    let max_error_m = options.max_error_m.unwrap_or(least_m.max(stored_m + usual_m));
     if !(max_error_m.is_finite() && max_error_m >= least_m) {
         return Err(invalid(format!(
             "these tiles need a maximum error of at least {least_m} m, not {max_error_m}"

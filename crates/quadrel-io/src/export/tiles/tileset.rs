@@ -36,6 +36,13 @@ const LEVELS_A_FILE: u32 = 5;
 
 pub(super) fn write(job: &Job) -> Result<TileReport> {
     let frame = job.frame();
+    if frame.placement().crs.is_none()
+        && job.options.geoid.is_some_and(|geoid| !matches!(geoid, super::Geoid::None))
+    {
+        return Err(super::invalid(
+            "a geoid needs a place on the Earth: give the coordinate system with --crs",
+        ));
+    }
     let earth = frame.placement().crs.as_ref().map(|crs| Earth::new(job, crs)).transpose()?;
     let to_earth = earth.as_ref().map(|earth| east_north_up(earth.sea_level(grid_area(frame).centre())));
     let on_earth = earth.as_ref().zip(to_earth.map(|to_earth| to_earth.inverse()));

@@ -29,6 +29,8 @@ const ROOT_ERROR_M: f64 = RADII_M.x * std::f64::consts::TAU / 4.0 / 65.0 / 2.0;
 /// Shares of the error. What is left is for rounding, which moves vertices sideways on slopes.
 const MESH_SHARE: f64 = 0.8;
 const BEND_SHARE: f64 = 0.015;
+/// A lattice of single cells keeps every sample, which leaves the mesh's share to the bend.
+const EXACT_MESH_BEND_SHARE: f64 = 0.25;
 /// The first level at full detail has tiles of up to this many cells a side.
 const FINEST_CELLS: f64 = 192.0;
 /// After this many more levels, a tile is about a cell wide.
@@ -115,16 +117,14 @@ pub(super) fn write(job: &Job) -> Result<TileReport> {
     let earth = Earth::new(job, crs)?;
     project::check_overlap(&earth)?;
     let meshers = job.meshers()?;
-    let bend = |level: u32, error_m: f64| {
-        Bend::within(
-            &earth,
-            Flat::AlsoInDegrees,
-            tile_cells(&earth, level) / LATTICE_STEPS,
-            BEND_SHARE * error_m,
-        )
+    let bend_within = |most_cells: f64, error_m: f64| {
+        let within = |cells, share| Bend::within(&earth, Flat::AlsoInDegrees, cells, share * error_m);
+        let bend = within(most_cells, BEND_SHARE);
+        if bend.step < 1.0 { within(most_cells.min(1.0), EXACT_MESH_BEND_SHARE) } else { bend }
     };
+    let bend = |level: u32, error_m: f64| bend_within(tile_cells(&earth, level) / LATTICE_STEPS, error_m);
     let coarse_m = |level: u32| ROOT_ERROR_M / f64::from(1 << level);
-    let split_cell = Bend::within(&earth, Flat::AlsoInDegrees, 1.0, BEND_SHARE * job.spare_m()).step;
+    let split_cell = bend_within(1.0, job.spare_m()).step;
     let is_fine = |&level: &u32| {
         tile_cells(&earth, level) <= FINEST_CELLS * split_cell || coarse_m(level) <= job.spare_m()
     };

@@ -28,9 +28,9 @@ fn an_export_replaces_only_an_earlier_one() {
     fs::write(path.join("1/0/notes.txt"), "mine").unwrap();
     assert!(refusal(path).contains("1/0/notes.txt"));
     fs::remove_file(path.join("1/0/notes.txt")).unwrap();
-    fs::write(path.join("layer.json"), "edited").unwrap();
+    fs::write(path.join("layer.json"), "the same size").unwrap();
     assert!(refusal(path).contains("layer.json"));
-    assert_eq!(fs::read(path.join("layer.json")).unwrap(), b"edited");
+    assert_eq!(fs::read(path.join("layer.json")).unwrap(), b"the same size");
 
     assert!(refusal(root.path()).contains("holds site"));
     assert_eq!(fs::read_dir(root.path()).unwrap().count(), 1);
