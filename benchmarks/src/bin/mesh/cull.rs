@@ -68,9 +68,10 @@ pub fn run(scene: &Scene) {
         time_peer("obvhs", &mut |planes, list| obvhs.cull(planes, list)),
         time_peer("SIMD scan", &mut |planes, list| scan.cull(planes, list)),
     ];
-    for (task, mut list) in
-        [("cull, grain 256", DrawList::with_grain(CLUSTER)), ("cull, finest", DrawList::new())]
+    // Our runs follow the quads, so they are shorter than their grain and tighter than the peers'.
+    for (task, grain) in [("cull, grain 512", 2 * CLUSTER), ("cull, grain 256", CLUSTER), ("cull, finest", 0)]
     {
+        let mut list = DrawList::with_grain(grain);
         let seconds =
             best_of(20, || views.iter().for_each(|view| scene.tree.cull(view, black_box(&mut list))));
         let totals = views.iter().fold([0.0; 2], |[ranges, triangles], view| {
