@@ -44,6 +44,7 @@ impl Workers {
         for _ in 0..rayon::current_num_threads() {
             let (shared, loader, wake) = (workers.0.clone(), loader.clone(), wake.clone());
             let work = move || {
+                wait_turn_when_woken();
                 while let Some(load) = shared.next() {
                     // A source that panics must not leave anyone waiting for ever.
                     let result = catch_unwind(AssertUnwindSafe(|| load.run(&loader)))
@@ -79,6 +80,16 @@ impl Workers {
     pub fn wait(&self) {
         let busy = |lists: &mut Lists| lists.finished.is_empty() || !lists.queue.is_empty();
         drop(self.0.finished.wait_while(self.0.lock(), busy).expect(UNPOISONED));
+    }
+}
+
+/// Keeps this thread from taking the core of the one that wakes it, which is drawing a frame and
+/// would lose a whole time slice. Its share of the processor stays as it is.
+fn wait_turn_when_woken() {
+    #[cfg(target_os = "linux")]
+    // SAFETY: the parameters are plain integers, and zero is the priority that this policy takes.
+    unsafe {
+        libc::pthread_setschedparam(libc::pthread_self(), libc::SCHED_BATCH, &std::mem::zeroed());
     }
 }
 
