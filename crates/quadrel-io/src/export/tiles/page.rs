@@ -10,6 +10,7 @@ use super::{Job, grid_area, lattice};
 use crate::Result;
 
 const PAGE: &str = include_str!("page.html");
+const SCRIPT: &str = include_str!("page.js");
 
 /// `index` is the file that Cesium opens.
 pub(super) fn write(job: &Job, index: &str, earth: Option<&Earth>) -> Result<()> {
@@ -26,5 +27,6 @@ pub(super) fn write(job: &Job, index: &str, earth: Option<&Earth>) -> Result<()>
     // Without a `<`, no text can end the element that holds it.
     let settings =
         json!({ "cesium": cesium, "index": index, "sphere": sphere }).to_string().replace('<', "\\u003c");
-    job.folder.write(Path::new("index.html"), PAGE.replacen("{settings}", &settings, 1).as_bytes())
+    let page = PAGE.replacen("{script}", SCRIPT, 1).replacen("{settings}", &settings, 1);
+    job.folder.write(Path::new("index.html"), page.as_bytes())
 }
