@@ -1,6 +1,8 @@
 //! The built command, driven from outside.
 
 mod coordinates;
+#[cfg(all(feature = "viewer", unix))]
+mod docs;
 mod export;
 mod inputs;
 mod render;
