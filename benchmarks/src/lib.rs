@@ -2,6 +2,7 @@
 
 #[cfg(feature = "embree")]
 pub mod embree;
+pub mod process;
 pub mod report;
 pub mod scenes;
 pub mod workloads;

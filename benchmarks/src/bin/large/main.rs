@@ -3,7 +3,6 @@
 //! memory can be told and nothing is cached. Needs Linux, and GDAL's programs for the peer.
 
 mod jobs;
-mod process;
 
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
@@ -17,7 +16,7 @@ use clap::{Parser, ValueEnum};
 use quadrel::terrain::{HeightSource, Window};
 
 use crate::jobs::{Job, Mirrored};
-use crate::process::{Cost, forget, measure};
+use benchmarks::process::{Cost, forget, measure};
 
 #[derive(Parser)]
 struct Arguments {

@@ -8,13 +8,17 @@ use std::{fs, thread};
 
 use anyhow::{Context, Result, ensure};
 
+/// What one run took.
 pub struct Cost {
+    /// From its start to its end.
     pub seconds: f64,
+    /// Of all its threads.
     pub cpu_seconds: f64,
     /// As last seen while it ran.
     pub peak_mib: f64,
 }
 
+/// Runs a command, which must succeed, with its standard output thrown away.
 pub fn measure(command: &mut Command) -> Result<Cost> {
     let (cpu_before, start) = (children_cpu_seconds()?, Instant::now());
     let mut child =
