@@ -6,7 +6,9 @@ use std::{env, fs, io};
 fn main() -> io::Result<()> {
     let root = Path::new("..");
     let names = |folder: &str| -> io::Result<Vec<String>> {
-        fs::read_dir(root.join(folder))?.map(|entry| Ok(format!("{folder}/{}", entry?.file_name().display()))).collect()
+        fs::read_dir(root.join(folder))?
+            .map(|entry| Ok(format!("{folder}/{}", entry?.file_name().display())))
+            .collect()
     };
     let readmes = names("crates")?.into_iter().map(|folder| folder + "/README.md");
     let mut pages = Vec::from_iter(readmes.chain(names("docs")?).chain(["README.md".into()]));
@@ -18,7 +20,8 @@ fn main() -> io::Result<()> {
     for page in pages {
         println!("cargo::rerun-if-changed=../{page}");
         let text = fs::read_to_string(root.join(&page))?;
-        code += &format!("Page {{ path: {page:?}, blocks: &[\n{}], text: {text:?} }},\n", blocks(&page, &text));
+        code +=
+            &format!("Page {{ path: {page:?}, blocks: &[\n{}], text: {text:?} }},\n", blocks(&page, &text));
     }
     fs::write(Path::new(&env::var_os("OUT_DIR").expect("cargo sets it")).join("pages.rs"), code + "]")
 }

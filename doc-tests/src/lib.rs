@@ -33,5 +33,9 @@ pub enum Kind {
 }
 
 /// Every page of the manual.
-#[allow(unused, clippy::all, reason = "a sample names its results for the reader, and does nothing with them")]
+#[allow(
+    unused,
+    clippy::all,
+    reason = "a sample names its results for the reader, and does nothing with them"
+)]
 pub const PAGES: &[Page] = include!(concat!(env!("OUT_DIR"), "/pages.rs"));

@@ -71,8 +71,11 @@ fn main() -> Result<()> {
         folders.push(folder);
         print!("{:>20}", format!("{side} a side"));
     }
-    let lines = JOBS.iter().flat_map(|&(job, inputs)| INPUTS[..inputs].iter().map(|input| job.replace('@', input)));
-    for line in lines.filter(|line| arguments.only.is_empty() || arguments.only.iter().any(|it| line.contains(it))) {
+    let lines =
+        JOBS.iter().flat_map(|&(job, inputs)| INPUTS[..inputs].iter().map(|input| job.replace('@', input)));
+    for line in
+        lines.filter(|line| arguments.only.is_empty() || arguments.only.iter().any(|it| line.contains(it)))
+    {
         print!("\n{line:56}");
         for folder in &folders {
             let cost = run(&line, folder.path())?;
@@ -105,7 +108,9 @@ fn write_inputs(ground: &HeightmapArgs, side: u32, folder: &Path) -> Result<()> 
 fn write_grid(map: &Heightmap, [column, row]: [u32; 2], side: u32, path: &Path) -> Result<()> {
     let (cell, whole) = (map.frame().cell_size_m().x, map.frame().columns());
     let [x, y] = [column, whole - row - side].map(|cells| f64::from(cells) * cell);
-    let header = format!("ncols {side}\nnrows {side}\nxllcenter {x}\nyllcenter {y}\ncellsize {cell}\nbyteorder LSBFIRST\n");
+    let header = format!(
+        "ncols {side}\nnrows {side}\nxllcenter {x}\nyllcenter {y}\ncellsize {cell}\nbyteorder LSBFIRST\n"
+    );
     fs::write(path.with_extension("hdr"), header)?;
     fs::write(path.with_extension("prj"), "+proj=tmerc +lat_0=45 +lon_0=6 +datum=WGS84 +units=m")?;
     let lines = map.heights().chunks(whole as usize).skip(row as usize).take(side as usize);
@@ -120,11 +125,16 @@ fn write_coarse_mesh(map: &Heightmap, path: &Path) -> Result<()> {
     let position = |vertex: u32| {
         let [column, row] = [vertex % side * 4, vertex / side * 4];
         let height = map.heights()[row as usize * whole as usize + column as usize];
-        [f64::from(column) * cell, f64::from(whole - 1 - row) * cell, (f64::from(height) * 100.0).round() / 100.0]
+        [
+            f64::from(column) * cell,
+            f64::from(whole - 1 - row) * cell,
+            (f64::from(height) * 100.0).round() / 100.0,
+        ]
     };
     let positions = Vec::from_iter((0..side * side).map(position));
     let corners = (0..side * (side - 1)).filter(|vertex| vertex % side < side - 1);
-    let triangles = Vec::from_iter(corners.flat_map(|at| [[at, at + side, at + 1], [at + 1, at + side, at + side + 1]]));
+    let triangles =
+        Vec::from_iter(corners.flat_map(|at| [[at, at + side, at + 1], [at + 1, at + side, at + side + 1]]));
     write_mesh(path, &MeshExport::new(&positions, &triangles, Axis::Z), &[])?;
     Ok(())
 }
@@ -138,8 +148,10 @@ fn write_rows(map: &Heightmap, path: &Path) -> Result<()> {
         let (at, [dx, dy]) = (random.usize(..side * side), [(); 2].map(|()| random.f64() - 0.5));
         let [x, y] = [(at % side) as f64 + dy, (side - 1 - at / side) as f64 + dx].map(|cells| cells * cell);
         let z = f64::from(map.heights()[at]) + 10.0 * cell * random.f64();
-        let [to_x, to_y, max_x, max_y] = [x + 200.0 * cell * dx, y + 200.0 * cell * dy, x + 8.0 * cell, y + 8.0 * cell];
-        let cells = [x, y, z, dx, dy, -0.1, to_x, to_y, z, x, y, max_x, max_y].map(|number| format!("{number:.2}"));
+        let [to_x, to_y, max_x, max_y] =
+            [x + 200.0 * cell * dx, y + 200.0 * cell * dy, x + 8.0 * cell, y + 8.0 * cell];
+        let cells =
+            [x, y, z, dx, dy, -0.1, to_x, to_y, z, x, y, max_x, max_y].map(|number| format!("{number:.2}"));
         writeln!(out, "{}", cells.join(","))?;
     }
     Ok(out.flush()?)

@@ -31,7 +31,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut list = DrawList::new();
     for degrees in [0.0_f64, 90.0, 180.0, 270.0] {
         let ahead = up.lift(DVec2::from_angle(degrees.to_radians()), 0.0);
-        let camera = Camera::new(eye, eye + ahead, up, Lens::Perspective { fov_degrees: 60.0 }, [1920, 1080])?;
+        let camera =
+            Camera::new(eye, eye + ahead, up, Lens::Perspective { fov_degrees: 60.0 }, [1920, 1080])?;
         tree.cull(&camera.view(), &mut list);
         println!("facing {degrees}: draw {} triangles in {} ranges", list.triangles(), list.ranges().len());
 

@@ -38,7 +38,11 @@ fn run_commands(backends: &str, adapt: impl Fn(&str) -> Option<String> + Sync) {
         let lines = Vec::from_iter(commands(block).iter().filter_map(|line| adapt(line)));
         let folder = stand_ins::for_text(&lines.join("\n"));
         for line in &lines {
-            assert!(!line.contains("://"), "{}: {line}: the only server is https://example.org/", block.place);
+            assert!(
+                !line.contains("://"),
+                "{}: {line}: the only server is https://example.org/",
+                block.place
+            );
             let mut shell = Command::new("sh");
             shell.args(["-c", line]).current_dir(folder.path("")).stdin(Stdio::null());
             let output = shell.env("PATH", &path).env("WGPU_BACKEND", backends).output().unwrap();
@@ -69,7 +73,8 @@ fn views_and_examples_run() {
         Some((_, "embed")) => None,
         Some((_, example)) => Some(example.replacen(" -- ", " ", 1)),
         None if line.contains("quadrel view") => {
-            let missing = ["--benchmark", "--off-screen", "--frames 1"].map(|it| if line.contains(it) { "" } else { it });
+            let missing = ["--benchmark", "--off-screen", "--frames 1"]
+                .map(|it| if line.contains(it) { "" } else { it });
             Some(format!("{line} {}", missing.join(" ")))
         }
         None => needs_driver(line).then(|| line.into()),
@@ -103,7 +108,8 @@ fn links_lead_somewhere() {
             let own = root.join(page.path);
             let target = if name.is_empty() { own } else { own.with_file_name(name) };
             assert!(target.exists(), "{}: {link} does not exist", page.path);
-            let has_heading = || fs::read_to_string(&target).unwrap().lines().filter_map(slug).any(|it| it == anchor);
+            let has_heading =
+                || fs::read_to_string(&target).unwrap().lines().filter_map(slug).any(|it| it == anchor);
             assert!(anchor.is_empty() || has_heading(), "{}: {link} names no heading", page.path);
         }
     }

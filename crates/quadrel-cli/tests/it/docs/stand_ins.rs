@@ -22,14 +22,16 @@ const YARD: &str = "v 0 0 0\nv 400 0 0\nv 400 400 0\nv 0 400 0\nv 190 190 0\nv 2
 /// The bytes for each extension, with those of the side files that place a TIFF.
 static ORIGINALS: LazyLock<Vec<(&str, Vec<u8>)>> = LazyLock::new(|| {
     let folder = Folder::new();
-    let height = |at: u32| 500.0 + 300.0 * ((at % SIDE) as f32 / 9.0).sin() * ((at / SIDE) as f32 / 14.0).cos();
+    let height =
+        |at: u32| 500.0 + 300.0 * ((at % SIDE) as f32 / 9.0).sin() * ((at / SIDE) as f32 / 14.0).cos();
     let depths = Vec::from_iter((0..SIDE * SIDE).map(height));
     let pixels = depths.iter().map(|&height| [(height / 4.0) as u8; 4]).collect();
     let picture = Picture { image: Image { columns: SIDE, rows: SIDE, pixels }, depths };
     let create = |name| fs::File::create(folder.path(name)).unwrap();
     quadrel_io::export::write_depths(create("a.tif"), &picture).unwrap();
     quadrel_io::export::write_png(create("a.png"), &picture.image).unwrap();
-    folder.write("a.tfw", format!("{CELL_M}\n0\n0\n-{CELL_M}\n380000\n{}\n", 4_700_000 + (SIDE - 1) * CELL_M));
+    folder
+        .write("a.tfw", format!("{CELL_M}\n0\n0\n-{CELL_M}\n380000\n{}\n", 4_700_000 + (SIDE - 1) * CELL_M));
     folder.write("a.prj", "EPSG:32631");
     folder.write("a.csv", POINTS);
     folder.write("a.obj", YARD);
@@ -45,7 +47,8 @@ static ORIGINALS: LazyLock<Vec<(&str, Vec<u8>)>> = LazyLock::new(|| {
 /// `word/`. Outputs are left for the commands to make.
 pub fn for_text(text: &str) -> Folder {
     let (folder, words) = (Folder::new(), Vec::from_iter(text.split_whitespace()));
-    let outputs = Vec::from_iter(words.windows(2).filter(|pair| ["-o", ">"].contains(&pair[0])).map(|pair| pair[1]));
+    let outputs =
+        Vec::from_iter(words.windows(2).filter(|pair| ["-o", ">"].contains(&pair[0])).map(|pair| pair[1]));
     for &word in &words {
         if outputs.contains(&word) || word.starts_with('/') || word.contains("..") {
             continue;
