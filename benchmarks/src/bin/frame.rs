@@ -11,7 +11,7 @@ use quadrel::glam::{DVec2, DVec3};
 use quadrel::mesh::Paint;
 use quadrel::picture::{Look, Shot, Survey};
 use quadrel::terrain::detail::{SelectOptions, Selection, StreamOptions, Streamer};
-use quadrel::{Axis, Camera, Lens, Mesh, MeshOptions, MeshTree, Terrain};
+use quadrel::{Axis, Camera, Lens, Mesh, MeshTree, Terrain};
 use quadrel_wgpu::{Canvas, Content, Drawn, Gpu, GpuMesh, GpuTerrain, Renderer, RendererOptions, wgpu};
 
 #[derive(Parser)]
@@ -115,7 +115,7 @@ fn main() -> Result<()> {
     })?;
 
     let mesh = Mesh::from_heightmap(&heightmap)?;
-    let tree = MeshTree::build(&mesh, &MeshOptions::default())?;
+    let tree = MeshTree::build(&mesh, Axis::Z);
     let (uploaded, mut lists) = (GpuMesh::new(&bench.renderer, &mesh, &tree, &Paint::default())?, Vec::new());
     let whole = fly(&shots, |shot| {
         shot.cull(&tree, &mut lists);

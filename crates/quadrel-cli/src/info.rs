@@ -75,7 +75,7 @@ fn mesh_facts(scene: &MeshScene) -> Result<Value> {
         "up": scene.up.to_string(),
         "nodes": tree.quads().count(),
         "leaves": tree.quads().filter(|quad| quad.is_leaf()).count(),
-        "depth": tree.depth(),
+        "depth": tree.levels(),
     }))
 }
 

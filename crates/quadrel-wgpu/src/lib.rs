@@ -7,11 +7,11 @@
 //! ```no_run
 //! use quadrel::mesh::{DrawList, Paint};
 //! use quadrel::picture::{Look, Shot, Survey};
-//! use quadrel::{Axis, Camera, Lens, Mesh, MeshOptions, MeshTree, glam::dvec3};
+//! use quadrel::{Axis, Camera, Lens, Mesh, MeshTree, glam::dvec3};
 //! use quadrel_wgpu::{Canvas, Content, Gpu, GpuMesh, Renderer, RendererOptions};
 //!
 //! let mesh = Mesh::new(vec![[0.0, 0.0, 0.0], [4.0, 0.0, 0.0], [0.0, 4.0, 1.0]], vec![[0, 1, 2]])?;
-//! let tree = MeshTree::build(&mesh, &MeshOptions::default())?;
+//! let tree = MeshTree::build(&mesh, Axis::Z);
 //! let lens = Lens::Perspective { fov_degrees: 60.0 };
 //! let camera = Camera::new(dvec3(1.0, -4.0, 3.0), dvec3(1.0, 1.0, 0.0), Axis::Z, lens, [640, 360])?;
 //! let shot = Shot::new(camera, Look::default(), &Survey::of_mesh(&mesh, Axis::Z))?;

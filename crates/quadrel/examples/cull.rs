@@ -1,14 +1,14 @@
 //! Vertices and indices in, draw ranges out.
 
 use quadrel::glam::dvec3;
-use quadrel::{Axis, Camera, DrawList, Lens, Mesh, MeshOptions, MeshTree};
+use quadrel::{Axis, Camera, DrawList, Lens, Mesh, MeshTree};
 
 fn main() -> quadrel::Result<()> {
     let vertices = (0..256 * 256).map(|i| [(i % 256) as f32, (i / 256) as f32, (i % 7) as f32]).collect();
     let cells = (0..255 * 256).filter(|i| i % 256 < 255);
     let indices = cells.flat_map(|i| [[i, i + 1, i + 257], [i, i + 257, i + 256]]).collect();
     let mesh = Mesh::new(vertices, indices)?;
-    let tree = MeshTree::build(&mesh, &MeshOptions::default())?;
+    let tree = MeshTree::build(&mesh, Axis::Z);
 
     // Upload this once. `order` holds triangle ids, so your own materials still apply.
     let index_buffer: Vec<[u32; 3]> = tree.order().iter().map(|&id| mesh.triangles()[id as usize]).collect();

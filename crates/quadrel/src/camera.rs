@@ -1,13 +1,10 @@
-//! A camera without roll, and the rays, matrices and culling volume that follow from it.
+//! A camera, and the rays, matrices and culling volume that follow from it.
 
 use glam::{DMat4, DVec2, DVec3, DVec4};
 
 use crate::Result;
 use crate::error::require;
 use crate::geometry::{Axis, ClipDepth, Frustum, Ray, Sphere, View};
-
-/// Nothing farther than this from the eye of a perspective camera is clipped.
-const CLIP_DISTANCE: f64 = 0.05;
 
 /// How a camera projects.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -49,8 +46,11 @@ pub struct Camera {
 }
 
 impl Camera {
+    /// What is nearer than this to the eye of a perspective camera may be clipped.
+    pub const CLIP_DISTANCE: f64 = 0.05;
+
     /// A camera at `eye` that looks at `target`, for a picture of `size` columns and rows.
-    /// Looking straight down, the first ground axis points right.
+    /// The horizon is level; looking straight down, the first ground axis points right.
     pub fn new(eye: DVec3, target: DVec3, up: Axis, lens: Lens, size: [u32; 2]) -> Result<Self> {
         require!(eye.is_finite() && target.is_finite(), "the camera's eye and target must be finite");
         let forward = Ray::new(eye, target - eye).direction;
@@ -83,6 +83,15 @@ impl Camera {
     pub fn with_far(self, far: f64) -> Result<Self> {
         require!(far > 0.0, "the view distance must be positive, not {far}");
         Ok(Self { far, ..self })
+    }
+
+    /// The same camera, rolled about its view axis until the picture's top points towards `top`.
+    pub fn with_top(self, top: DVec3) -> Result<Self> {
+        let forward = self.axes[2];
+        let right = forward.cross(top.normalize_or_zero());
+        require!(right.length() > 1e-9, "the camera's top must be finite, and not along its view axis");
+        let right = right.reject_from_normalized(forward).normalize();
+        Ok(Self { axes: [right, right.cross(forward), forward], ..self })
     }
 
     /// Where it is.
@@ -143,9 +152,10 @@ impl Camera {
         }
     }
 
-    /// The depth of a perspective camera's near plane, whose corners are 0.05 from the eye.
+    /// The depth of a perspective camera's near plane, whose corners lie at the
+    /// [clip distance](Self::CLIP_DISTANCE).
     pub fn near(&self) -> f64 {
-        CLIP_DISTANCE / self.half_extent().extend(1.0).length()
+        Self::CLIP_DISTANCE / self.half_extent().extend(1.0).length()
     }
 
     /// Maps positions *relative to the eye* to clip space, with reversed depth: `near / depth`

@@ -24,6 +24,12 @@ pub enum Error {
     /// The handle of an item that is no longer in its dynamic tree.
     #[error("the handle is stale: its item has been removed")]
     StaleHandle,
+    /// A terrain in which no triangle exists.
+    #[error("the terrain has no valid cell: every triangle has a corner without data")]
+    NoSurface,
+    /// A job that does not fit its budget or the machine; the text says how much it needs.
+    #[error("{0}")]
+    OutOfMemory(String),
     /// An argument or option that has no meaning; the text says which and why.
     #[error("{0}")]
     Invalid(String),

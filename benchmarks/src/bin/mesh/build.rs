@@ -6,14 +6,12 @@ use benchmarks::report::{best_of, compare};
 use obvhs::triangle::Triangle;
 use parry3d::bounding_volume::Aabb;
 use parry3d::partitioning::{Bvh, BvhBuildStrategy};
-use quadrel::{MeshOptions, MeshTree};
+use quadrel::MeshTree;
 
 use crate::scene::Scene;
 
 pub fn our_milliseconds(scene: &Scene) -> f64 {
-    1e3 * best_of(7, || {
-        MeshTree::build(&scene.mesh, &MeshOptions { up: scene.tree.up(), ..Default::default() })
-    })
+    1e3 * best_of(7, || MeshTree::build(&scene.mesh, scene.tree.up()))
 }
 
 pub fn obvhs_triangles(scene: &Scene) -> Vec<Triangle> {

@@ -36,7 +36,7 @@ pub fn cameras(scene: &Scene) -> Vec<Camera> {
 pub fn run(scene: &Scene) {
     let views: Vec<_> = cameras(scene).iter().map(Camera::view).collect();
     let origin = scene.mesh.origin();
-    let bounds = |ids: &[u32]| Aabb::around(ids.iter().flat_map(|&id| scene.mesh.triangle(id as usize).0));
+    let bounds = |ids: &[u32]| Aabb::around(ids.iter().flat_map(|&id| scene.mesh.triangle(id.into()).0));
     let corners = |aabb: Aabb| [aabb.min, aabb.max].map(|corner| (corner - origin).as_vec3().to_array());
     let boxes: Vec<_> = scene.tree.order().chunks(CLUSTER as usize).map(|ids| corners(bounds(ids))).collect();
     let (mut parry, mut obvhs, mut scan) = (Parry::new(&boxes), Obvhs::new(&boxes), Scan::new(&boxes));
@@ -76,7 +76,7 @@ pub fn run(scene: &Scene) {
             best_of(20, || views.iter().for_each(|view| scene.tree.cull(view, black_box(&mut list))));
         let totals = views.iter().fold([0.0; 2], |[ranges, triangles], view| {
             scene.tree.cull(view, &mut list);
-            [ranges + list.ranges().len() as f64, triangles + f64::from(list.triangles())]
+            [ranges + list.ranges().len() as f64, triangles + list.triangles() as f64]
         });
         println!("  {task}: {:.0} ranges, {:.0} triangles", totals[0] / count, totals[1] / count);
         compare(task, "us", seconds / count * 1e6, &peers);
@@ -96,13 +96,13 @@ pub fn run_classic(scene: &Scene, our_build_ms: f64) {
             let mut draw = |ids: &[u32]| ids.iter().for_each(|&id| is_drawn[id as usize] = true);
             root.cull(up.ground(camera.eye()), up.ground(camera.axes()[2]), &mut draw);
             for (id, is_drawn) in is_drawn.into_iter().enumerate() {
-                let visible = view.overlap(&scene.mesh.triangle(id).bounds()) != Overlap::Outside;
+                let visible = view.overlap(&scene.mesh.triangle(id as u64).bounds()) != Overlap::Outside;
                 in_view += f64::from(visible);
                 drawn += f64::from(is_drawn);
                 dropped += f64::from(visible && !is_drawn);
             }
             scene.tree.cull(&view, &mut list);
-            ours += f64::from(list.triangles());
+            ours += list.triangles() as f64;
         }
         println!(
             "  {name} views: ours draws {:.2}x what is in view; classic draws {:.2}x and drops {:.1}% of it",

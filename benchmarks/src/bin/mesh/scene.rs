@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use quadrel::glam::{DVec2, Vec3};
-use quadrel::{Axis, Heightmap, Mesh, MeshOptions, MeshTree};
+use quadrel::{Axis, Heightmap, Mesh, MeshTree};
 
 pub struct Scene {
     pub mesh: Mesh,
@@ -39,7 +39,7 @@ impl Scene {
     }
 
     fn new(mesh: Mesh, up: Axis) -> Result<Self> {
-        Ok(Self { tree: MeshTree::build(&mesh, &MeshOptions { up, ..Default::default() })?, mesh })
+        Ok(Self { tree: MeshTree::build(&mesh, up), mesh })
     }
 
     pub fn ground_height(&self, place: DVec2) -> f64 {

@@ -65,9 +65,7 @@ fn chosen(args: &Args, scene: &MeshScene) -> Result<Option<Vec<u32>>> {
             ))
         };
         tree.cull(&args.camera.camera(scene.coordinates(), DVec3::ONE, scene.up, usual)?.view(), &mut list);
-        ids.extend(
-            list.ranges().iter().flat_map(|range| &tree.order()[range.start as usize..range.end as usize]),
-        );
+        ids.extend(list.ids(&tree));
         ensure!(!ids.is_empty(), "the camera sees none of the mesh");
     } else {
         return Ok(None);

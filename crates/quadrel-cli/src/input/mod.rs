@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, bail, ensure};
 use quadrel::landscape::Landscape;
-use quadrel::mesh::{MeshOptions, MeshTree, Paint, Split};
+use quadrel::mesh::{MeshTree, Paint, Split};
 use quadrel::terrain::detail::Imagery;
 use quadrel::terrain::{HeightSource, Window};
 use quadrel::{Axis, Frame, Heightmap, Mesh, Terrain};
@@ -243,7 +243,7 @@ impl MeshScene {
 
     /// Builds the mesh's quadtree.
     pub fn tree(&self) -> Result<MeshTree> {
-        Ok(MeshTree::build(&self.mesh, &MeshOptions { up: self.up, split: self.split })?)
+        Ok(MeshTree::build_with(&self.mesh, self.up, self.split)?)
     }
 
     /// For answers that depend on which way is up: refuses to rest them on a doubtful guess.

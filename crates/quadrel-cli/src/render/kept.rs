@@ -87,9 +87,9 @@ impl<'a> Kept<'a> {
         Ok(match &self.stage.subject {
             Subject::Mesh(_, tree) => Figures {
                 triangles_total: tree.order().len() as u64,
-                triangles_drawn: self.lists[0].triangles().into(),
+                triangles_drawn: self.lists[0].triangles(),
                 draw_calls: self.lists[0].ranges().len(),
-                nodes_visited: self.lists[0].nodes_visited() as usize,
+                nodes_visited: self.lists[0].nodes_visited(),
                 select_us,
                 pixel_error: 0.0,
             },

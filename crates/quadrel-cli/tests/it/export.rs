@@ -50,7 +50,7 @@ fn a_terrain_keeps_its_bound_and_its_coordinates_in_every_format() {
     let said = folder.json("export hills.asc -o a.ply --max-error 1.5");
     let model = read(&folder, "a.ply");
     assert_eq!(ground(&model), Rect::new(place(0, 0), place(299, 199)));
-    let tree = quadrel::MeshTree::build(&model.mesh, &Default::default()).unwrap();
+    let tree = quadrel::MeshTree::build(&model.mesh, quadrel::Axis::Z);
     let samples = (0..200).flat_map(|row| (0..300).map(move |column| (column, row)));
     let errors = samples
         .map(|(column, row)| (tree.height_at(place(column, row)).unwrap() - height(column, row)).abs());

@@ -36,8 +36,7 @@ pub use build::{BuildOptions, build, build_temporary};
 pub use file::{TerrainFile, is_terrain_file};
 pub use verify::{Verified, VerifyOptions};
 
-/// Hears, from any thread, the name of a long job's stage and how much of it is done, from 0 to 1.
-pub type OnProgress<'a> = &'a (dyn Fn(&'static str, f64) + Sync);
+use quadrel::OnProgress;
 
 #[cfg(test)]
 mod tests;

@@ -4,7 +4,7 @@ use quadrel::glam::{DVec3, dvec3};
 use quadrel::landscape::Landscape;
 use quadrel::mesh::{Image, Material, Paint};
 use quadrel::picture::{Look, Overlay, Picture, Shot, Survey};
-use quadrel::{Axis, Mesh, MeshOptions, MeshTree};
+use quadrel::{Axis, Mesh, MeshTree};
 use quadrel_wgpu::{Canvas, Content, GpuMesh, Line, Renderer, RendererOptions, wgpu};
 
 use crate::{OPTIONS, assert_alike, colour_difference, draw, renderer, shot};
@@ -22,7 +22,7 @@ impl Scene {
         let mesh =
             Mesh::with_origin(dvec3(5e8, -4e8, 0.0), near.positions().to_vec(), near.triangles().to_vec())
                 .unwrap();
-        let tree = MeshTree::build(&mesh, &MeshOptions::default()).unwrap();
+        let tree = MeshTree::build(&mesh, Axis::Z);
         Self { survey: Survey::of_mesh(&mesh, Axis::Z), mesh, tree }
     }
 

@@ -207,7 +207,7 @@ fn assert_queries(tree: &DynamicTree<Aabb>, model: &Model, scene: &mut Scene) {
         view = camera.view();
     }
     view.reach = scene.rng.bool().then_some(Sphere { centre: point, radius });
-    view.cone = Cone::new(up, place, up.ground(scene.offset(1.0)), scene.rng.f64() * 3.0).ok();
+    view.cone = Cone::new(up, place, up.ground(scene.offset(1.0)), scene.rng.f64() * 180.0).ok();
     if !scene.wild {
         assert_visits(model, |b| view.overlap(b) != Overlap::Outside, |v| tree.visit_view(&view, v));
     }

@@ -1,5 +1,7 @@
 use glam::DVec2;
 
+use super::{Aabb, Axis};
+
 /// An axis-aligned rectangle in the ground plane.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Rect {
@@ -29,6 +31,24 @@ impl Rect {
     #[inline]
     pub fn union(&self, other: &Self) -> Self {
         Self { min: self.min.min(other.min), max: self.max.max(other.max) }
+    }
+
+    /// The part that both hold, which may be [empty](Self::is_empty).
+    #[inline]
+    pub fn intersection(&self, other: &Self) -> Self {
+        Self { min: self.min.max(other.min), max: self.max.min(other.max) }
+    }
+
+    /// The same rectangle with each side moved outward.
+    #[inline]
+    pub fn grown(&self, by: f64) -> Self {
+        Self { min: self.min - by, max: self.max + by }
+    }
+
+    /// All that lies over or under it.
+    #[inline]
+    pub(crate) fn column(&self, up: Axis) -> Aabb {
+        Aabb { min: up.lift(self.min, f64::NEG_INFINITY), max: up.lift(self.max, f64::INFINITY) }
     }
 
     /// Whether it holds no point, as when a bound is not a number.

@@ -96,7 +96,7 @@ impl Triangle {
         let bounds = Rect::around(corners);
         // Only the part inside the triangle's bounds matters, and that part is finite.
         let overlaps = rect.overlaps(&bounds) && !rect.is_empty();
-        let rect = Rect { min: rect.min.max(bounds.min), max: rect.max.min(bounds.max) };
+        let rect = rect.intersection(&bounds);
         overlaps
             && (0..3).all(|k| {
                 let from = corners[k];

@@ -1,8 +1,6 @@
 //! The volumes that culling keeps. Frustum planes are read from a matrix as in Gribb and
 //! Hartmann, "Fast Extraction of Viewing Frustum Planes" (2001).
 
-use std::f64::consts::PI;
-
 use glam::{DMat4, DVec2, DVec3, DVec4};
 
 use super::{Aabb, Axis, Rect, Sphere};
@@ -115,20 +113,20 @@ pub struct Cone {
 }
 
 impl Cone {
-    /// The places within `half_angle` radians, from 0 to pi, of `direction` as seen from `apex`.
-    pub fn new(up: Axis, apex: DVec2, direction: DVec2, half_angle: f64) -> Result<Self> {
+    /// The places within `half_angle_degrees`, from 0 to 180, of `direction` as seen from `apex`.
+    pub fn new(up: Axis, apex: DVec2, direction: DVec2, half_angle_degrees: f64) -> Result<Self> {
         let direction = direction.normalize_or_zero();
         require!(
             apex.is_finite() && direction != DVec2::ZERO,
             "a cone needs a finite apex and a direction that is not zero"
         );
         require!(
-            (0.0..=PI).contains(&half_angle),
-            "a cone's half angle must be from 0 to pi radians, not {half_angle}"
+            (0.0..=180.0).contains(&half_angle_degrees),
+            "a cone's half angle must be from 0 to 180 degrees, not {half_angle_degrees}"
         );
-        let (sin, cos) = half_angle.sin_cos();
+        let (sin, cos) = half_angle_degrees.to_radians().sin_cos();
         let normals = [-cos, cos].map(|side| direction * sin + direction.perp() * side);
-        Ok(Self { up, apex, normals, reflex: half_angle > PI / 2.0, direction })
+        Ok(Self { up, apex, normals, reflex: half_angle_degrees > 90.0, direction })
     }
 
     /// Tests a rectangle of the ground against the sides.

@@ -15,7 +15,7 @@ use crate::memory::prefetch;
 pub struct DrawList {
     ranges: Vec<Range<u32>>,
     grain: u32,
-    nodes_visited: u32,
+    nodes_visited: usize,
 }
 
 impl DrawList {
@@ -36,12 +36,17 @@ impl DrawList {
     }
 
     /// The number of triangles in all ranges.
-    pub fn triangles(&self) -> u32 {
-        self.ranges.iter().map(|range| range.end - range.start).sum()
+    pub fn triangles(&self) -> u64 {
+        self.ranges.iter().map(|range| u64::from(range.end - range.start)).sum()
+    }
+
+    /// The ids of the triangles in all ranges, given the tree that filled the list.
+    pub fn ids<'a>(&'a self, tree: &'a MeshTree) -> impl Iterator<Item = u32> + 'a {
+        self.ranges.iter().flat_map(|range| &tree.order[range.start as usize..range.end as usize]).copied()
     }
 
     /// How many nodes, of up to sixteen boxes each, were tested.
-    pub fn nodes_visited(&self) -> u32 {
+    pub fn nodes_visited(&self) -> usize {
         self.nodes_visited
     }
 

@@ -32,13 +32,19 @@ impl Mesh {
     }
 
     /// A mesh from double-precision vertices, however far from zero. They are rounded to `f32`
-    /// around a round number near their middle, so each moves by at most 2^-24 of the mesh's size.
+    /// around a round number amid most of them, so each moves by at most 2^-24 of the mesh's size,
+    /// and a stray part far away does not spoil the rest.
     pub fn from_f64(positions: &[[f64; 3]], triangles: Vec<[u32; 3]>) -> Result<Self> {
         if let Some(vertex) = positions.iter().position(|p| !DVec3::from(*p).is_finite()) {
             return Err(Error::BadVertex { vertex });
         }
-        let used = triangles.as_flattened().iter().filter_map(|&index| positions.get(index as usize));
-        let origin = origin_for(&Aabb::around(used.map(|&p| p.into())));
+        let corners = |step| {
+            let indices = triangles.iter().step_by(step).flatten();
+            indices.filter_map(|&index| Some(DVec3::from(*positions.get(index as usize)?)))
+        };
+        let (all, most) = (Aabb::around(corners(1)), bulk(corners(triangles.len() / 1000 + 1).collect()));
+        let has_strays = !most.is_empty() && all.size().max_element() > 64.0 * most.size().max_element();
+        let origin = origin_for(if has_strays { &most } else { &all });
         let local = positions.iter().map(|&p| (DVec3::from(p) - origin).as_vec3().into());
         Self::with_origin(origin, local.collect(), triangles)
     }
@@ -127,8 +133,11 @@ impl Mesh {
 
     /// The corners of a triangle. Panics if there is no such id.
     #[inline]
-    pub fn triangle(&self, id: usize) -> Triangle {
-        Triangle(self.triangles[id].map(|i| self.origin + Vec3::from(self.positions[i as usize]).as_dvec3()))
+    pub fn triangle(&self, id: u64) -> Triangle {
+        Triangle(
+            self.triangles[id as usize]
+                .map(|i| self.origin + Vec3::from(self.positions[i as usize]).as_dvec3()),
+        )
     }
 
     /// The bounds of the triangles.
@@ -138,7 +147,7 @@ impl Mesh {
 
     /// The sum of the triangles' areas.
     pub fn area(&self) -> f64 {
-        (0..self.triangles.len()).map(|id| self.triangle(id).area()).sum()
+        (0..self.triangles.len() as u64).map(|id| self.triangle(id).area()).sum()
     }
 
     /// The axis along which the mesh is thinnest; z, then y, wins a tie.
@@ -148,6 +157,18 @@ impl Mesh {
             |best: Axis, axis: Axis| if size[axis.index()] < size[best.index()] { axis } else { best };
         [Axis::Y, Axis::X].into_iter().fold(Axis::Z, thinner)
     }
+}
+
+/// The bounds of some points, without the outer tenth on each side.
+fn bulk(mut points: Vec<DVec3>) -> Aabb {
+    let (mut bounds, tenth) = (Aabb::EMPTY, points.len() / 10);
+    for axis in 0..3 {
+        points.sort_unstable_by(|a, b| a[axis].total_cmp(&b[axis]));
+        if let [low, .., high] = points[tenth..points.len() - tenth] {
+            (bounds.min[axis], bounds.max[axis]) = (low[axis], high[axis]);
+        }
+    }
+    bounds
 }
 
 /// A round point near the middle of `bounds`. No coordinate is farther from it than from zero, so

@@ -26,4 +26,4 @@ pub use cull::DrawList;
 pub use data::Mesh;
 pub use paint::{Image, Material, Paint};
 pub use quad::Quad;
-pub use tree::{MeshOptions, MeshTree, Split};
+pub use tree::{MeshTree, Split};

@@ -40,8 +40,8 @@ impl MeshTree {
     }
 
     /// The number of levels, the root being one.
-    pub fn depth(&self) -> u32 {
-        self.quads().map(|quad| quad.level() + 1).max().unwrap_or(1)
+    pub fn levels(&self) -> u32 {
+        self.quads().map(|quad| quad.depth() + 1).max().unwrap_or(1)
     }
 
     /// The leaf whose square holds a place. For the triangles that cover the place, wherever they
@@ -53,14 +53,14 @@ impl MeshTree {
 
 impl<'a> Quad<'a> {
     /// How often the root's square was halved to make this one.
-    pub fn level(self) -> u32 {
+    pub fn depth(self) -> u32 {
         self.stored().level.into()
     }
 
     /// Its square of the ground.
     pub fn square(self) -> Rect {
         let Self { tree, .. } = self;
-        let side = tree.root_square.size() / f64::from(1 << self.level());
+        let side = tree.root_square.size() / f64::from(1 << self.depth());
         let cell = DVec2::from(self.stored().cell.map(f64::from));
         let corner = |cell: DVec2| tree.root_square.min + cell * side + tree.up.ground(tree.origin);
         Rect { min: corner(cell), max: corner(cell + 1.0) }

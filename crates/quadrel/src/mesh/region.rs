@@ -62,11 +62,8 @@ impl MeshTree {
     /// A rectangle relative to the tree, and the endless box over it.
     pub(super) fn column(&self, rect: &Rect) -> (Rect, Aabb) {
         let origin = self.up.ground(self.origin);
-        let (min, max) = (rect.min - origin, rect.max - origin);
-        (
-            Rect { min, max },
-            Aabb { min: self.up.lift(min, f64::NEG_INFINITY), max: self.up.lift(max, f64::INFINITY) },
-        )
+        let rect = Rect { min: rect.min - origin, max: rect.max - origin };
+        (rect, rect.column(self.up))
     }
 
     fn visit_touching(

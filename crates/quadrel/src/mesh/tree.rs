@@ -12,6 +12,7 @@ use crate::{Aabb, Axis, Rect};
 
 /// When a quad is split into four. No rule goes past [`MeshTree::MAX_LEVELS`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Split {
     /// The quickest to build and query. Leaves hold up to a few hundred triangles, or more where
     /// floors are stacked, and a triangle far larger than its neighbours stays in an inner quad.
@@ -23,27 +24,19 @@ pub enum Split {
     Levels(u32),
 }
 
-/// How to build a [`MeshTree`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct MeshOptions {
-    /// The axis that the quadtree ignores.
-    pub up: Axis,
-    /// When a quad is split.
-    pub split: Split,
-}
-
 /// A quadtree over the triangles of a [`Mesh`](super::Mesh), for culling and exact queries.
 ///
 /// Each triangle is filed once, by the centre of its bounds, and bounds grow to hold it. The tree
 /// keeps its own copy of the geometry. Queries take `&self` and allocate nothing once warm, so any
-/// number of threads can share it.
+/// number of threads can share it. Batches run on the current rayon pool, and panic if their two
+/// slices differ in length.
 ///
 /// ```
 /// use quadrel::glam::{DVec3, dvec2, dvec3};
-/// use quadrel::{Mesh, MeshOptions, MeshTree, Ray};
+/// use quadrel::{Axis, Mesh, MeshTree, Ray};
 ///
 /// let mesh = Mesh::new(vec![[0.0, 0.0, 1.0], [4.0, 0.0, 1.0], [0.0, 4.0, 1.0]], vec![[0, 1, 2]])?;
-/// let tree = MeshTree::build(&mesh, &MeshOptions::default())?;
+/// let tree = MeshTree::build(&mesh, Axis::Z);
 /// assert_eq!(tree.height_at(dvec2(1.0, 1.0)), Some(1.0));
 /// let hit = tree.first_hit(&Ray::new(dvec3(1.0, 1.0, 3.0), DVec3::NEG_Z));
 /// assert_eq!(hit.map(|hit| hit.distance), Some(2.0));
@@ -141,6 +134,7 @@ impl MeshTree {
     }
 
     /// The same tree, using one of [`simd::levels`](crate::simd::levels) in place of the best.
+    #[doc(hidden)]
     pub fn with_simd(self, level: Level) -> Self {
         Self { level, ..self }
     }

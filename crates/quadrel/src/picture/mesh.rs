@@ -97,7 +97,7 @@ impl MeshSubject<'_> {
 
     /// The gradient of each corner's weight.
     fn gradients(&self, hit: &Hit) -> [DVec3; 3] {
-        let [a, b, c] = self.mesh.triangle(hit.triangle as usize).0;
+        let [a, b, c] = self.mesh.triangle(hit.triangle).0;
         let normal = (b - a).cross(c - a);
         [c - b, a - c, b - a].map(|edge| normal.cross(edge) / normal.length_squared())
     }

@@ -42,7 +42,7 @@ impl Survey {
         let count = mesh.triangles().len();
         let (mut samples, mut area, mut wall_area) = (Vec::new(), 0.0, 0.0);
         // An odd step does not keep meeting the same half of each square.
-        for triangle in (0..count).step_by((count / TRIANGLES) | 1).map(|id| mesh.triangle(id)) {
+        for triangle in (0..count).step_by((count / TRIANGLES) | 1).map(|id| mesh.triangle(id as u64)) {
             let (normal, weight) = (triangle.normal(), triangle.area());
             let level = normal[up.index()].abs();
             area += weight;

@@ -7,7 +7,7 @@ use crate::landscape::Landscape;
 use crate::mesh::{DrawList, Material, Paint, Split};
 use crate::terrain::Placement;
 use crate::terrain::detail::{SelectOptions, Selection, StreamOptions, Streamer};
-use crate::{Axis, Camera, Frame, Heightmap, Lens, Mesh, MeshOptions, MeshTree, Terrain};
+use crate::{Axis, Camera, Frame, Heightmap, Lens, Mesh, MeshTree, Terrain};
 
 /// Neither side is a multiple of a block's.
 const SIZE: [u32; 2] = [101, 67];
@@ -20,7 +20,7 @@ fn shot(survey: &Survey, look: Look) -> Shot {
 }
 
 fn tree(mesh: &Mesh, up: Axis) -> MeshTree {
-    MeshTree::build(mesh, &MeshOptions { up, split: Split::LeafSize(8) }).unwrap()
+    MeshTree::build_with(mesh, up, Split::LeafSize(8)).unwrap()
 }
 
 /// Looks straight down on the square from -1 to 1, with east to the right.
@@ -201,7 +201,7 @@ fn the_map_of_a_mesh_finds_its_leaves_and_what_is_kept() {
     for _ in 0..500 {
         let place = dvec2(rng.f64() * 380.0, rng.f64() * 210.0);
         let (square, Some(leaf)) = (map.find(place.extend(0.0), 0.0), tree.leaf_at(place)) else { continue };
-        assert_eq!((square.depth, square.kept.is_some()), (leaf.level(), list.keeps_any(leaf.range())));
+        assert_eq!((square.depth, square.kept.is_some()), (leaf.depth(), list.keeps_any(leaf.range())));
         assert!(square.within.abs_diff_eq((place - leaf.square().min) / leaf.square().size(), 1e-9));
         kept += usize::from(square.kept.is_some());
     }

@@ -94,7 +94,7 @@ fn terrain_queries() -> Result<()> {
 #[test]
 fn mesh_culling_and_queries() -> Result<()> {
     let mesh = Mesh::from_heightmap(&Landscape::new(129, 129, 1)?.heightmap())?;
-    let tree = MeshTree::build(&mesh, &Default::default())?;
+    let tree = MeshTree::build(&mesh, quadrel::Axis::Z);
     let (bounds, lens) = (tree.bounds(), Lens::Perspective { fov_degrees: 30.0 });
     let camera = Camera::new(bounds.max, bounds.centre().with_z(bounds.min.z), Axis::Z, lens, [100, 50])?;
     let rays: Vec<_> =

@@ -1,7 +1,7 @@
 use fastrand::Rng;
 use quadrel::glam::{dvec2, dvec3};
 use quadrel::landscape::Landscape;
-use quadrel::{Lens, Mesh, MeshOptions, MeshTree};
+use quadrel::{Lens, Mesh, MeshTree};
 
 use super::*;
 
@@ -26,7 +26,7 @@ struct Pilot {
 
 impl Pilot {
     fn new(mesh: &Mesh, up: Axis, eye: DVec3, target: DVec3) -> Self {
-        let ground = MeshTree::build(mesh, &MeshOptions { up, ..Default::default() }).unwrap();
+        let ground = MeshTree::build(mesh, up);
         let camera = Camera::new(eye, target, up, Lens::Perspective { fov_degrees: 60.0 }, SIZE).unwrap();
         let mut rig = Rig::new(&camera, mesh.bounds(), EYE_HEIGHT);
         rig.settle(&ground);

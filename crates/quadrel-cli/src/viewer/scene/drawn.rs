@@ -100,9 +100,9 @@ impl Scene {
                 let quad = tree.leaf_at(tree.up().ground(point))?;
                 let ids = quad.triangles().iter().take(MOST_LEAF_TRIANGLES);
                 Some(Leaf {
-                    depth: quad.level(),
+                    depth: quad.depth(),
                     triangle_count: quad.triangles().len(),
-                    triangles: ids.map(|&id| scene.mesh.triangle(id as usize)).collect(),
+                    triangles: ids.map(|&id| scene.mesh.triangle(id.into())).collect(),
                     corners: quad.bounds().corners(),
                 })
             }

@@ -134,7 +134,7 @@ impl Scene {
         };
         match &self.stage.subject {
             Subject::Mesh(scene, tree) => Figures {
-                nodes_visited: self.lists.first().map_or(0, |list| list.nodes_visited() as usize),
+                nodes_visited: self.lists.first().map_or(0, DrawList::nodes_visited),
                 pixel_error: None,
                 tile_loads: 0,
                 bytes: (tree.bytes()

@@ -85,7 +85,7 @@ fn rounding_note(mesh: &Mesh, positions: &[[f64; 3]]) -> Option<String> {
     for id in (0..count).step_by((count / SAMPLES) | 1) {
         let exact = mesh.triangles()[id].map(|vertex| DVec3::from(positions[vertex as usize]));
         let reach = |others: [DVec3; 3]| (0..3).map(|k| exact[k].distance(others[k])).fold(0.0, f64::max);
-        let (moved, edge) = (reach(mesh.triangle(id).0), reach([exact[1], exact[2], exact[0]]));
+        let (moved, edge) = (reach(mesh.triangle(id as u64).0), reach([exact[1], exact[2], exact[0]]));
         sampled += 1;
         spoilt += usize::from(edge > 0.0 && moved > edge / 100.0);
         farthest = moved.max(farthest);

@@ -8,30 +8,36 @@ mod quads;
 
 use glam::{DVec2, Vec3A};
 
-use super::{Mesh, MeshOptions, MeshTree, Split};
+use super::{Mesh, MeshTree, Split};
 use crate::error::require;
 use crate::simd::Level;
-use crate::{Rect, Result};
+use crate::{Axis, Rect, Result};
 
 impl MeshTree {
-    /// Builds the tree on the current rayon pool.
-    pub fn build(mesh: &Mesh, options: &MeshOptions) -> Result<Self> {
-        require!(options.split != Split::LeafSize(0), "the leaf size must be at least 1");
-        if let Split::Levels(levels) = options.split {
+    /// Builds the tree on the current rayon pool. The quadtree ignores the `up` axis, and heights
+    /// are measured along it.
+    pub fn build(mesh: &Mesh, up: Axis) -> Self {
+        Self::build_with(mesh, up, Split::Tuned).expect("the tuned rule has no number to be wrong")
+    }
+
+    /// As [`build`](Self::build), with another rule for splitting quads.
+    pub fn build_with(mesh: &Mesh, up: Axis, split: Split) -> Result<Self> {
+        require!(split != Split::LeafSize(0), "the leaf size must be at least 1");
+        if let Split::Levels(levels) = split {
             require!(
                 (1..=Self::MAX_LEVELS).contains(&levels),
                 "the number of levels must be from 1 to {}, not {levels}",
                 Self::MAX_LEVELS
             );
         }
-        let ground = mesh.local_bounds.ground(options.up);
+        let ground = mesh.local_bounds.ground(up);
         let root_square =
             Rect { min: ground.min, max: ground.min + DVec2::splat(ground.size().max_element()) };
-        let (mut order, mut quads) = quads::sort(mesh, options, &root_square);
+        let (mut order, mut quads) = quads::sort(mesh, up, split, &root_square);
         let (clusters, pieces) = clusters::cut(mesh, &quads, &mut order);
         let nodes = nodes::pack(&pieces, &mut quads);
         Ok(Self {
-            up: options.up,
+            up,
             origin: mesh.origin(),
             local_bounds: mesh.local_bounds,
             root_square,

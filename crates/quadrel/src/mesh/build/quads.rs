@@ -8,10 +8,10 @@ use glam::Vec3;
 use rayon::prelude::*;
 
 use super::Bounds;
-use crate::Rect;
 use crate::memory::{prefetch, with_huge_pages};
 use crate::mesh::quad::StoredQuad;
-use crate::mesh::{Mesh, MeshOptions, MeshTree, Split};
+use crate::mesh::{Mesh, MeshTree, Split};
+use crate::{Axis, Rect};
 
 /// A key holds two bits for each level below the root, then the deepest level that its triangle
 /// may sink to in the lowest four.
@@ -45,19 +45,20 @@ static BUCKET: [[u16; 256]; 5] = {
 };
 
 /// Returns the triangle ids, with each quad's in one run, and the quads, still without bounds.
-pub(super) fn sort(mesh: &Mesh, options: &MeshOptions, root_square: &Rect) -> (Vec<u32>, Vec<StoredQuad>) {
+pub(super) fn sort(mesh: &Mesh, up: Axis, split: Split, root_square: &Rect) -> (Vec<u32>, Vec<StoredQuad>) {
     let count = mesh.triangles().len();
     let side = root_square.size().x as f32;
     let mut sorter = Sorter {
         mesh,
-        options,
+        up,
+        split,
         side,
         keys: with_huge_pages(vec![0; count]),
         ids: with_huge_pages(vec![0; count]),
         spare: Vec::new(),
         quads: Vec::new(),
     };
-    let keys = keys(mesh, options, root_square);
+    let keys = keys(mesh, up, split, root_square);
     let starts = distribute(keys.iter().copied().zip(0..), 0, 0, &mut sorter.keys, &mut sorter.ids);
     drop(keys);
     sorter.add_quad(0, [0, 0], &starts);
@@ -65,12 +66,12 @@ pub(super) fn sort(mesh: &Mesh, options: &MeshOptions, root_square: &Rect) -> (V
     (sorter.ids, sorter.quads)
 }
 
-fn keys(mesh: &Mesh, options: &MeshOptions, root_square: &Rect) -> Vec<u32> {
+fn keys(mesh: &Mesh, up: Axis, split: Split, root_square: &Rect) -> Vec<u32> {
     const CHUNK: usize = 256;
-    let (positions, axes) = (mesh.positions(), options.up.ground_indices());
+    let (positions, axes) = (mesh.positions(), up.ground_indices());
     let (corner, level) = (root_square.min.as_vec2(), Level::new());
     let cells_per_unit = (f64::from(1 << DEEPEST) / root_square.size().x).min(1e30) as f32;
-    let size_scale = if options.split == Split::Tuned { cells_per_unit / OVERSIZE } else { 0.0 };
+    let size_scale = if split == Split::Tuned { cells_per_unit / OVERSIZE } else { 0.0 };
     let mut keys = with_huge_pages(vec![0; mesh.triangles().len()]);
     let chunks = keys.par_chunks_mut(CHUNK).zip(mesh.triangles().par_chunks(CHUNK)).with_min_len(64);
     chunks.for_each(|(keys, triangles)| {
@@ -142,7 +143,8 @@ fn distribute(
 
 struct Sorter<'a> {
     mesh: &'a Mesh,
-    options: &'a MeshOptions,
+    up: Axis,
+    split: Split,
     side: f32,
     keys: Vec<u32>,
     ids: Vec<u32>,
@@ -191,7 +193,7 @@ impl Sorter<'_> {
 
     fn splits(&self, level: u32, places: Range<usize>) -> bool {
         level < DEEPEST
-            && match self.options.split {
+            && match self.split {
                 Split::Tuned => places.len() > TUNED_LEAF_SIZE && !self.is_tall(level, &self.ids[places]),
                 Split::LeafSize(most) => places.len() > most as usize,
                 Split::Levels(levels) => level + 1 < levels,
@@ -202,7 +204,7 @@ impl Sorter<'_> {
     /// such a quad would make thin columns, which every level ray crosses.
     fn is_tall(&self, level: u32, ids: &[u32]) -> bool {
         const SAMPLES: usize = 8;
-        let (mesh, up) = (self.mesh, self.options.up.index());
+        let (mesh, up) = (self.mesh, self.up.index());
         let sample = ids.iter().step_by(ids.len() / SAMPLES).map(|&id| &mesh.triangles()[id as usize]);
         sample.clone().for_each(|triangle| prefetch(triangle, 1));
         let heights = sample.map(|triangle| mesh.positions()[triangle[0] as usize][up]);

@@ -89,8 +89,8 @@ fn a_quad_costs_only_its_own_triangles() {
 #[test]
 fn coincident_triangles_and_zero_levels_do_not_recurse_without_end() {
     let mesh = soup([[DVec3::ZERO, DVec3::X, DVec3::Y]; 5000]);
-    assert_eq!(build(&mesh, Axis::Z, Split::LeafSize(1)).depth(), MeshTree::MAX_LEVELS);
+    assert_eq!(build(&mesh, Axis::Z, Split::LeafSize(1)).levels(), MeshTree::MAX_LEVELS);
     for split in [Split::Levels(0), Split::Levels(MeshTree::MAX_LEVELS + 1), Split::LeafSize(0)] {
-        assert!(MeshTree::build(&mesh, &MeshOptions { up: Axis::Z, split }).is_err());
+        assert!(MeshTree::build_with(&mesh, Axis::Z, split).is_err());
     }
 }

@@ -42,7 +42,7 @@ fn nothing_in_view_is_culled() {
                 .bool()
                 .then(|| Sphere { centre: camera.eye(), radius: rng.f64() * mesh.bounds().size().length() });
             let cone =
-                Cone::new(up, up.ground(camera.eye()), signed(rng).truncate(), rng.f64() * PI).unwrap();
+                Cone::new(up, up.ground(camera.eye()), signed(rng).truncate(), rng.f64() * 180.0).unwrap();
             view.cone = rng.bool().then_some(cone);
             let drawn = drawn(tree, &view, DrawList::with_grain([0, 256][rng.usize(..2)]));
             for (id, triangle) in triangles(mesh) {
@@ -66,7 +66,7 @@ fn little_out_of_view_is_drawn() {
         let camera =
             Camera::new(eye, eye + direction, Axis::Z, Lens::Perspective { fov_degrees: 60.0 }, [16, 9]);
         let cone =
-            Cone::new(Axis::Z, eye.truncate(), direction.truncate(), 0.5 + 0.2 * f64::from(round)).ok();
+            Cone::new(Axis::Z, eye.truncate(), direction.truncate(), 29.0 + 11.5 * f64::from(round)).ok();
         let view = match round % 3 {
             0 => camera.unwrap().view(),
             1 => View { reach: Some(Sphere { centre: eye, radius: 70.0 }), ..View::EVERYTHING },
@@ -112,8 +112,9 @@ fn a_cone_holds_the_places_within_its_angle() {
     for _ in 0..5000 {
         let [apex, direction, place] = [(); 3].map(|()| signed(rng).truncate());
         let half_angle = rng.f64() * PI;
-        let overlap =
-            Cone::new(Axis::Y, apex, direction, half_angle).unwrap().overlap(&crate::Rect::new(place, place));
+        let overlap = Cone::new(Axis::Y, apex, direction, half_angle.to_degrees())
+            .unwrap()
+            .overlap(&crate::Rect::new(place, place));
         assert_eq!(overlap == Overlap::Inside, direction.angle_to(place - apex).abs() <= half_angle);
     }
 }
@@ -123,7 +124,13 @@ fn a_camera_s_rays_matrix_and_view_agree() {
     let rng = &mut Rng::with_seed(15);
     let mesh = ball(rng, FAR_OFF, 3);
     for _ in 0..300 {
-        let camera = random_camera(rng, &mesh, Axis::Y);
+        let mut camera = random_camera(rng, &mesh, Axis::Y);
+        if rng.bool() {
+            let top = signed(rng);
+            camera = camera.with_top(top).unwrap();
+            assert!(camera.axes()[0].dot(top).abs() < 1e-12 && camera.axes()[1].dot(top) > 0.0);
+        }
+        assert!(camera.with_top(camera.axes()[2]).is_err() && camera.with_top(DVec3::NAN).is_err());
         let (size, centred) = (DVec2::from(camera.size().map(f64::from)), signed(rng).truncate() * 1.5);
         let point = camera.ray((centred * DVec2::new(1.0, -1.0) + 1.0) / 2.0 * size).at(1.0);
         let clip = camera.relative_view_projection().project_point3(point - camera.eye());

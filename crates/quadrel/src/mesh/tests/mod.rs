@@ -10,7 +10,7 @@ use std::f64::consts::{PI, TAU};
 use fastrand::Rng;
 use glam::{DVec2, DVec3, dvec3};
 
-use super::{Mesh, MeshOptions, MeshTree, Split};
+use super::{Mesh, MeshTree, Split};
 use crate::terrain::Placement;
 use crate::{Aabb, Axis, Frame, Heightmap, Triangle};
 
@@ -32,7 +32,7 @@ fn soup(triangles: impl IntoIterator<Item = [DVec3; 3]>) -> Mesh {
 }
 
 fn triangles(mesh: &Mesh) -> impl Iterator<Item = (u32, Triangle)> {
-    (0..mesh.triangles().len()).map(|id| (id as u32, mesh.triangle(id)))
+    (0..mesh.triangles().len()).map(|id| (id as u32, mesh.triangle(id as u64)))
 }
 
 fn hills(rng: &mut Rng, columns: u32, rows: u32) -> Mesh {
@@ -95,7 +95,7 @@ fn meshes(rng: &mut Rng) -> Vec<Mesh> {
 }
 
 fn build(mesh: &Mesh, up: Axis, split: Split) -> MeshTree {
-    MeshTree::build(mesh, &MeshOptions { up, split }).unwrap()
+    MeshTree::build_with(mesh, up, split).unwrap()
 }
 
 /// Checks every mesh in every plane, under every rule, and with every instruction set.

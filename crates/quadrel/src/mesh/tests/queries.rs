@@ -12,7 +12,7 @@ fn brute_force_hit(mesh: &Mesh, ray: &Ray) -> Option<Hit> {
 
 fn on_surface(rng: &mut Rng, mesh: &Mesh) -> DVec3 {
     let weights = signed(rng).abs() + 0.01;
-    mesh.triangle(rng.usize(..mesh.triangles().len())).at(weights / weights.element_sum())
+    mesh.triangle(rng.usize(..mesh.triangles().len()) as u64).at(weights / weights.element_sum())
 }
 
 /// A point at any scale of distance from the surface.
@@ -26,7 +26,7 @@ fn assert_same_hit(mesh: &Mesh, ray: &Ray, got: Option<Hit>) {
     assert_eq!(got.is_some(), wanted.is_some(), "{ray:?}: {got:?}, not {wanted:?}");
     if let Some((got, wanted)) = got.zip(wanted) {
         let tolerance = 1e-6 * (1.0 + wanted.distance * 1e-3);
-        let triangle = mesh.triangle(got.triangle as usize);
+        let triangle = mesh.triangle(got.triangle);
         assert!((got.distance - wanted.distance).abs() <= tolerance, "{ray:?}: {got:?}, not {wanted:?}");
         assert!(got.point.distance(ray.at(got.distance)) <= tolerance * ray.direction.length().max(1.0));
         assert!(got.point.distance(triangle.at(got.barycentrics)) <= 1e-6);
@@ -118,7 +118,7 @@ fn no_ray_slips_through_an_edge_or_a_vertex() {
         let (shared, first) = (centre + signed(rng) * 9.0, rng.usize(..mesh.triangles().len()));
         let ray = |at: usize| {
             // Neighbouring rays aim at neighbouring triangles, so that those of one origin go together.
-            let corners = mesh.triangle((first + at / 16) % mesh.triangles().len()).0;
+            let corners = mesh.triangle(((first + at / 16) % mesh.triangles().len()) as u64).0;
             let aim = corners[at % 3].lerp(corners[(at + 1) % 3], [0.0, 0.5, rng.f64()][rng.usize(..3)]);
             let origin = match round % 4 {
                 0 => shared,
@@ -264,9 +264,7 @@ fn nearest_points_equal_brute_force() {
             let (hit, tolerance) = (hit.unwrap(), 1e-6 * (wanted + triangle.bounds().size().length()) + 1e-8);
             assert!((hit.distance - wanted).abs() <= tolerance, "{point}: {hit:?}, not {wanted}");
             assert!((hit.point.distance(point) - hit.distance).abs() <= tolerance);
-            assert!(
-                hit.point.distance(mesh.triangle(hit.triangle as usize).at(hit.barycentrics)) <= tolerance
-            );
+            assert!(hit.point.distance(mesh.triangle(hit.triangle).at(hit.barycentrics)) <= tolerance);
         }
     });
 }
@@ -278,7 +276,7 @@ fn regions_equal_brute_force() {
         let check = |touches: &dyn Fn(&Triangle) -> bool, query: &dyn Fn(Visitor)| {
             let mut ids = Vec::new();
             query(&mut |id, triangle| {
-                assert_eq!(triangle, mesh.triangle(id as usize));
+                assert_eq!(triangle, mesh.triangle(id));
                 ids.push(id as u32);
                 ControlFlow::Continue(())
             });

@@ -12,11 +12,11 @@ fn quads_hold_each_triangle_once_and_bound_it() {
         assert_eq!(tree.root().bounds(), mesh.bounds());
         let rounding = 1e-6 * mesh.bounds().size().length();
         for quad in tree.quads() {
-            let bounds = quad.triangles().iter().map(|&id| mesh.triangle(id as usize).bounds());
+            let bounds = quad.triangles().iter().map(|&id| mesh.triangle(id.into()).bounds());
             assert!(bounds.clone().all(|b| quad.square().distance(b.ground(tree.up()).centre()) <= rounding));
             assert_eq!(bounds.reduce(|a, b| a.union(&b)), Some(quad.bounds()));
             assert_eq!(quad.is_leaf(), quad.children().next().is_none());
-            assert!(quad.children().all(|child| child.level() == quad.level() + 1));
+            assert!(quad.children().all(|child| child.depth() == quad.depth() + 1));
             assert!(
                 quad.children().zip(quad.children().skip(1)).all(|(a, b)| a.range().end == b.range().start)
             );
@@ -34,15 +34,15 @@ fn the_leaf_size_and_level_rules_hold_exactly() {
     for mesh in meshes(rng) {
         for most in [1, 7, 500] {
             for quad in build(&mesh, Axis::Z, Split::LeafSize(most)).quads() {
-                let deepest = quad.level() + 1 == MeshTree::MAX_LEVELS;
+                let deepest = quad.depth() + 1 == MeshTree::MAX_LEVELS;
                 assert_eq!(quad.is_leaf(), quad.range().len() <= most as usize || deepest);
                 assert!(quad.children().next().is_none_or(|first| first.range().start == quad.range().start));
             }
         }
         for levels in [1, 2, 5, 6, MeshTree::MAX_LEVELS] {
             let tree = build(&mesh, Axis::X, Split::Levels(levels));
-            assert!(tree.quads().all(|quad| quad.is_leaf() == (quad.level() + 1 == levels)));
-            assert_eq!(tree.depth(), levels);
+            assert!(tree.quads().all(|quad| quad.is_leaf() == (quad.depth() + 1 == levels)));
+            assert_eq!(tree.levels(), levels);
         }
     }
 }
@@ -108,4 +108,15 @@ fn far_vertices_keep_their_centimetres() {
         .map(|corner| corner + FAR_OFF);
     let stored = soup([corners]).triangle(0).0;
     assert!(stored.iter().zip(corners).all(|(a, b)| a.distance(b) < 1e-8));
+}
+
+#[test]
+fn a_stray_triangle_does_not_spoil_the_rest() {
+    let rng = &mut Rng::with_seed(26);
+    let mut corners: Vec<_> = (0..20).map(|_| [(); 3].map(|()| FAR_OFF + signed(rng))).collect();
+    corners.push([DVec3::ZERO; 3]);
+    let mesh = soup(corners.clone());
+    for (id, corners) in (0..20).zip(corners) {
+        assert!(mesh.triangle(id).0.iter().zip(corners).all(|(a, b)| a.distance(b) < 1e-6));
+    }
 }
