@@ -6,6 +6,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
+use anyhow::{Result, ensure};
 use doc_tests::{Block, Kind, PAGES};
 use rayon::prelude::*;
 
@@ -34,25 +35,29 @@ fn needs_driver(line: &str) -> bool {
 fn run_commands(backends: &str, adapt: impl Fn(&str) -> Option<String> + Sync) {
     let folder_of_quadrel = Path::new(QUADREL).parent().unwrap().display();
     let path = format!("{folder_of_quadrel}:{folder_of_quadrel}/examples:{}", env::var("PATH").unwrap());
+    // Failures are returned, since what a pool's thread prints would be shown with another test.
     let run_block = |block: &&Block| {
         let lines = Vec::from_iter(commands(block).iter().filter_map(|line| adapt(line)));
         let folder = stand_ins::for_text(&lines.join("\n"));
         for line in &lines {
-            assert!(
+            ensure!(
                 !line.contains("://"),
                 "{}: {line}: the only server is https://example.org/",
                 block.place
             );
             let mut shell = Command::new("sh");
             shell.args(["-c", line]).current_dir(folder.path("")).stdin(Stdio::null());
-            let output = shell.env("PATH", &path).env("WGPU_BACKEND", backends).output().unwrap();
+            let output = shell.env("PATH", &path).env("WGPU_BACKEND", backends).output()?;
             let errors = String::from_utf8_lossy(&output.stderr);
-            assert!(output.status.success(), "{}: {line}\n{errors}", block.place);
+            ensure!(output.status.success(), "{}: {line}\n{errors}", block.place);
         }
-        lines.len()
+        Ok(lines.len())
     };
     let shell_blocks = Vec::from_iter(blocks().filter(|block| matches!(block.kind, Kind::Shell)));
-    assert!(shell_blocks.par_iter().map(run_block).sum::<usize>() > 0, "no command was found");
+    assert!(
+        shell_blocks.par_iter().map(run_block).sum::<Result<usize>>().unwrap() > 0,
+        "no command was found"
+    );
 }
 
 #[test]
