@@ -82,7 +82,18 @@ fn note(text: impl Display) {
 #[error("{0}")]
 struct Usage(String);
 
+/// Graphics drivers look for Wayland even under X11, and libwayland prints errors if it has no folder to look in.
+#[cfg(target_os = "linux")]
+fn hush_wayland() {
+    if ["XDG_RUNTIME_DIR", "WAYLAND_DISPLAY"].iter().all(|name| std::env::var_os(name).is_none()) {
+        // SAFETY: `main` calls this before there is another thread.
+        unsafe { std::env::set_var("XDG_RUNTIME_DIR", "/dev/null") };
+    }
+}
+
 fn main() -> ExitCode {
+    #[cfg(target_os = "linux")]
+    hush_wayland();
     let Err(error) = run(Arguments::parse()) else { return ExitCode::SUCCESS };
     // Whoever read the output, such as `head`, has all that it wanted.
     let mut kinds = error.chain().filter_map(|cause| cause.downcast_ref().map(io::Error::kind));

@@ -32,11 +32,14 @@ pub struct Benchmark {
     samples: Vec<Sample>,
     system: System,
     first_cpu_ms: u64,
+    /// The frame thread's CPU time when the last frame was recorded.
+    thread_time: Option<Duration>,
 }
 
 struct Sample {
     frame_ms: f64,
     work_ms: f64,
+    work_cpu_ms: Option<f64>,
     triangles: f64,
     pixel_error: f64,
     data_bytes: u64,
@@ -84,6 +87,7 @@ impl Benchmark {
             samples: Vec::new(),
             first_cpu_ms: process_use(&mut system)[1],
             system,
+            thread_time: thread_time(),
         }
     }
 
@@ -123,16 +127,19 @@ impl Benchmark {
 
     /// `work` is the frame thread's part of `frame`.
     pub fn record(&mut self, viewport: &Viewport, drawn: Drawn, work: Duration, frame: Duration) {
+        let work_cpu = thread_time().zip(self.thread_time).map(|(now, before)| now - before);
         let ([resident_bytes, cpu_ms], figures) = (process_use(&mut self.system), viewport.scene.figures());
         self.samples.push(Sample {
             frame_ms: frame.as_secs_f64() * 1e3,
             work_ms: work.as_secs_f64() * 1e3,
+            work_cpu_ms: work_cpu.map(|time| time.as_secs_f64() * 1e3),
             triangles: drawn.triangles as f64,
             pixel_error: figures.pixel_error.unwrap_or(0.0),
             data_bytes: figures.bytes,
             resident_bytes,
             cpu_ms,
         });
+        self.thread_time = thread_time();
     }
 
     pub fn report(&self, viewport: &Viewport, memory: u64, as_json: bool) -> Result<()> {
@@ -145,6 +152,7 @@ impl Benchmark {
             "frames": self.frames,
             "frame_ms": of(|sample| sample.frame_ms),
             "frame_thread_ms": of(|sample| sample.work_ms),
+            "frame_thread_cpu_ms": self.samples.iter().map(|sample| sample.work_cpu_ms).collect::<Option<_>>().map(spread),
             "gpu_ms": self.gpu_times()?.map(spread),
             "triangles": of(|sample| sample.triangles),
             "pixel_error": of(|sample| sample.pixel_error),
@@ -193,6 +201,19 @@ fn process_use(system: &mut System) -> [u64; 2] {
     system.process(id).map_or([0; 2], |process| [process.memory(), process.accumulated_cpu_time()])
 }
 
+/// The CPU time of this thread so far, where the system tells it.
+fn thread_time() -> Option<Duration> {
+    #[cfg(unix)]
+    // SAFETY: a `timespec` is plain integers, and the call only fills it.
+    return unsafe {
+        let mut time: libc::timespec = std::mem::zeroed();
+        (libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) == 0)
+            .then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
+    };
+    #[cfg(not(unix))]
+    None
+}
+
 fn spread(mut values: Vec<f64>) -> Value {
     values.sort_by(f64::total_cmp);
     let rank = |percent: usize| values[(values.len() * percent).div_ceil(100) - 1];
@@ -214,6 +235,7 @@ fn table(report: &Value) -> String {
     for (name, key, decimals) in [
         ("frame, ms", "frame_ms", 2),
         ("frame thread's work, ms", "frame_thread_ms", 2),
+        ("its CPU time, ms", "frame_thread_cpu_ms", 2),
         ("GPU, ms", "gpu_ms", 2),
         ("triangles", "triangles", 0),
         ("pixel error", "pixel_error", 2),

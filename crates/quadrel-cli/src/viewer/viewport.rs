@@ -39,6 +39,7 @@ pub struct Viewport {
     settings: Settings,
     /// The camera that it started with.
     start: CameraArgs,
+    first_exaggeration: f64,
 }
 
 impl Viewport {
@@ -50,7 +51,13 @@ impl Viewport {
         let Aabb { min, max } = scene.stage.survey.bounds();
         let bounds = Aabb { min: min * shot.stretch(), max: max * shot.stretch() };
         let rig = Rig::new(shot.camera(), bounds, scene.eye_height());
-        Ok(Self { scene, rig, frozen: None, size: start.size, settings, start })
+        let first_exaggeration = settings.look.exaggeration;
+        Ok(Self { scene, rig, frozen: None, size: start.size, settings, start, first_exaggeration })
+    }
+
+    /// The one that was given or fitted.
+    pub fn first_exaggeration(&self) -> f64 {
+        self.first_exaggeration
     }
 
     pub fn settings(&self) -> Settings {

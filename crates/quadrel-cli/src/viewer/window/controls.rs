@@ -1,10 +1,11 @@
 //! The panel of settings, and the prompt for a file.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use eframe::egui::{self, Align2, Button, Context, Key, Slider, SliderClamping, Ui};
 
 use super::input::Action;
+use super::layout::{CONTROLS_FIXED_HEIGHT, CONTROLS_WIDTH};
 use super::session::Session;
 use super::{loading, theme};
 use crate::look::{COLOURINGS, OVERLAYS};
@@ -12,13 +13,11 @@ use crate::viewer::command::name;
 use crate::viewer::rig::Mode;
 use crate::viewer::viewport::{Settings, Viewport};
 
-const WIDTH: f32 = 244.0;
-
 /// Changes the settings, and adds to `actions` what its buttons ask for.
-pub fn show(context: &Context, session: &mut Session, actions: &mut Vec<Action>) {
+pub fn show(context: &Context, session: &mut Session, most_height: f32, actions: &mut Vec<Action>) {
     let mut settings = session.viewport.settings();
-    theme::card(context, "controls", Align2::LEFT_TOP, 0.0, |ui| {
-        ui.set_width(WIDTH);
+    theme::card(context, "controls", Align2::LEFT_TOP, egui::Vec2::ZERO, |ui| {
+        ui.set_width(CONTROLS_WIDTH);
         ui.add(
             egui::Label::new(egui::RichText::new(loading::title(&session.paths)).strong().size(15.0))
                 .truncate(),
@@ -26,8 +25,7 @@ pub fn show(context: &Context, session: &mut Session, actions: &mut Vec<Action>)
         let modes = [("Orbit", Mode::Orbit), ("Fly", Mode::Fly), ("Walk", Mode::Walk)];
         let mode = choose(ui, modes.map(|(name, mode)| (name, mode == session.viewport.rig.mode(), mode)));
         actions.extend(mode.map(Action::Mode));
-        // The list of keys needs the bottom of the window.
-        let room = (context.content_rect().height() - 200.0).max(60.0);
+        let room = most_height - CONTROLS_FIXED_HEIGHT;
         egui::ScrollArea::vertical().min_scrolled_height(room).max_height(room).show(ui, |ui| {
             section(ui, "Quadtree", |ui| quadtree(ui, session, &mut settings, actions));
             section(ui, "View", |ui| view(ui, &session.viewport, &mut settings));
@@ -50,9 +48,12 @@ pub fn next_overlay(viewport: &mut Viewport) {
 /// Shows the prompt while `text` is set, and ends it on Enter or when it loses the keyboard.
 pub fn prompt(context: &Context, text: &mut Option<String>) -> Option<Action> {
     let (typed, mut has_ended) = (text.as_mut()?, false);
-    theme::card(context, "prompt", Align2::CENTER_CENTER, 0.0, |ui| {
+    theme::card(context, "prompt", Align2::CENTER_CENTER, egui::Vec2::ZERO, |ui| {
         ui.label("Type or paste a path or an address, or drop files on the window");
-        let response = ui.add(egui::TextEdit::singleline(typed).desired_width(420.0));
+        let response = ui.add(
+            egui::TextEdit::singleline(typed)
+                .desired_width((context.content_rect().width() - 60.0).min(420.0)),
+        );
         has_ended = response.lost_focus();
         if !has_ended && !response.has_focus() {
             response.request_focus();
@@ -60,8 +61,16 @@ pub fn prompt(context: &Context, text: &mut Option<String>) -> Option<Action> {
     });
     let typed = text.take_if(|_| has_ended)?;
     let is_entered = context.input(|input| input.key_pressed(Key::Enter)) && !typed.trim().is_empty();
-    // A file manager's "copy as path" adds quotes.
-    is_entered.then(|| Action::Open(vec![PathBuf::from(typed.trim().trim_matches('"'))]))
+    is_entered.then(|| Action::Open(vec![typed_path(&typed)]))
+}
+
+/// A path as a shell would take it: a file manager's "copy as path" adds quotes, and `~` is the home folder.
+fn typed_path(typed: &str) -> PathBuf {
+    let path = Path::new(typed.trim().trim_matches(['"', '\'']));
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => path.into(),
+    }
 }
 
 fn quadtree(ui: &mut Ui, session: &mut Session, settings: &mut Settings, actions: &mut Vec<Action>) {
@@ -95,8 +104,11 @@ fn view(ui: &mut Ui, viewport: &Viewport, settings: &mut Settings) {
         };
         slider(ui, "Distance", far.custom_formatter(text));
         slider(ui, "Field of view", Slider::new(&mut settings.fov, 10.0..=120.0).max_decimals(0).suffix("°"));
-        let exaggeration = Slider::new(&mut settings.look.exaggeration, 0.25..=20.0).logarithmic(true);
-        slider(ui, "Exaggeration", exaggeration.max_decimals(2).suffix("×"));
+        // A fitted value can be far under the usual ones, and then needs more decimals too.
+        let first = viewport.first_exaggeration();
+        let exaggeration = Slider::new(&mut settings.look.exaggeration, first.min(0.25)..=first.max(20.0));
+        let decimals = (1.0 - first.log10().floor()).max(2.0) as usize;
+        slider(ui, "Exaggeration", exaggeration.logarithmic(true).max_decimals(decimals).suffix("×"));
         ui.weak("Colouring");
         let colouring = &mut settings.look.colouring;
         egui::ComboBox::from_id_salt("colouring")
@@ -145,7 +157,7 @@ fn slider(ui: &mut Ui, label: &str, slider: Slider) {
 
 /// A row of equal buttons, each with whether it is lit, and the value of the one that was clicked.
 fn choose<T, const N: usize>(ui: &mut Ui, choices: [(&str, bool, T); N]) -> Option<T> {
-    let width = (WIDTH - ui.spacing().item_spacing.x * (N - 1) as f32) / N as f32;
+    let width = (CONTROLS_WIDTH - ui.spacing().item_spacing.x * (N - 1) as f32) / N as f32;
     let row = ui.horizontal(|ui| {
         let clicked = |(label, is_lit, value)| {
             ui.add_sized([width, 22.0], Button::new(label).selected(is_lit)).clicked().then_some(value)

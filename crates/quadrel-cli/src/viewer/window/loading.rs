@@ -80,12 +80,15 @@ impl Loading {
     }
 
     /// Also keeps frames coming, so that the outcome is seen.
-    pub fn show(&self, context: &Context) {
+    pub fn show(&self, context: &Context, is_covered: bool) {
         context.request_repaint_after(Duration::from_millis(100));
+        if is_covered {
+            return;
+        }
         let (seconds, counted) = (self.started.elapsed().as_secs_f32(), progress::current());
         let step =
             counted.map_or(*self.step.lock().expect("nothing panics under the lock"), |(step, _)| step);
-        theme::card(context, "loading", Align2::CENTER_CENTER, 0.0, |ui| {
+        theme::card(context, "loading", Align2::CENTER_CENTER, egui::Vec2::ZERO, |ui| {
             ui.set_width(280.0);
             ui.add(egui::Label::new(egui::RichText::new(&self.title).strong().size(16.0)).truncate());
             // Where nothing counts its work, a block runs to and fro.

@@ -11,8 +11,6 @@ use super::session::Session;
 use super::theme;
 use crate::viewer::scene::Scene;
 
-/// In points.
-pub const SIDE: f32 = 180.0;
 const BACKDROP_PIXELS: u32 = 384;
 /// Squares narrower than this many points are shown as their parent.
 const LEAST_POINTS: f64 = 4.5;
@@ -75,13 +73,16 @@ impl Map {
     }
 }
 
-/// A click on the map changes its size. A large one stands on the panels, which are `panels` high.
-pub fn show(context: &Context, session: &Session, is_large: &mut bool, panels: f32) -> Result<()> {
-    let (map, viewport, window) = (&session.map, &session.viewport, context.content_rect().size());
-    let room = (window.y - panels - 260.0).min(window.x - 320.0).max(1.4 * SIDE);
-    let (side, above) = if *is_large { (room, panels) } else { (SIDE, 0.0) };
+/// A click on the map changes its size.
+pub fn show(
+    context: &Context,
+    session: &Session,
+    is_large: &mut bool,
+    [side, raised]: [f32; 2],
+) -> Result<()> {
+    let (map, viewport) = (&session.map, &session.viewport);
     let (culling, camera, up) = (viewport.culling_shot()?, viewport.camera()?, map.camera.up());
-    theme::card(context, "map", Align2::RIGHT_BOTTOM, above, |ui| {
+    theme::card(context, "map", Align2::RIGHT_BOTTOM, vec2(0.0, raised), |ui| {
         let (response, painter) = ui.allocate_painter(vec2(side, side), Sense::CLICK);
         let (rect, whole) = (response.rect, Rect::from_min_max(pos2(0.0, 0.0), pos2(1.0, 1.0)));
         *is_large ^= response.clicked();

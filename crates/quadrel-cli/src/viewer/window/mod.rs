@@ -2,6 +2,7 @@
 
 mod controls;
 mod input;
+mod layout;
 mod loading;
 mod map;
 mod marks;
@@ -21,9 +22,11 @@ use eframe::egui_wgpu::{RenderState, WgpuSetupCreateNew};
 use quadrel_wgpu::Gpu;
 
 use self::input::Action;
+use self::layout::{Layout, Wishes};
 use self::loading::Loading;
 use self::session::Session;
 use super::benchmark::Benchmark;
+use super::probe::Measured;
 use super::rig::Pose;
 use super::viewport::Settings;
 use super::{Args, NO_ADAPTER, command};
@@ -91,6 +94,42 @@ struct Chrome {
     message: Option<Message>,
 }
 
+impl Chrome {
+    /// Adds to `actions` what the panels' buttons ask for.
+    fn show_panels(
+        &mut self,
+        context: &Context,
+        session: &mut Session,
+        memory: u64,
+        actions: &mut Vec<Action>,
+    ) -> Result<()> {
+        if self.is_hidden {
+            return Ok(());
+        }
+        let profile = matches!(session.measured.answer(), Some(Measured::Line(_)));
+        let (bar, settings) = (readouts::bar(context, session), session.viewport.settings());
+        let layout = Layout::new(
+            context.content_rect().size(),
+            bar,
+            Wishes { profile, large_map: self.has_large_map },
+        );
+        if let Some(most_height) = layout.controls {
+            controls::show(context, session, most_height, actions);
+        }
+        // This frame's picture has been drawn.
+        if session.viewport.settings() != settings {
+            context.request_repaint();
+        }
+        if layout.figures {
+            readouts::figures(context, session, memory);
+        }
+        if let Some(place) = layout.profile {
+            profile::show(context, session, place, bar);
+        }
+        layout.map.map_or(Ok(()), |place| map::show(context, session, &mut self.has_large_map, place))
+    }
+}
+
 struct Message {
     text: String,
     /// When it goes, on egui's clock. An error stays until it is dismissed.
@@ -104,6 +143,8 @@ struct App {
     state: RenderState,
     session: Option<Session>,
     loading: Option<Loading>,
+    /// What was dropped or typed last, until no other file is being opened.
+    next: Option<Vec<PathBuf>>,
     benchmark: Option<Benchmark>,
     chrome: Chrome,
     /// The options that the input on screen was read with.
@@ -182,6 +223,7 @@ impl App {
             chrome: Chrome { is_hidden: false, has_large_map: args.map, prompt: None, message: None },
             reading_options: command::reading_options(),
             session: None,
+            next: None,
             benchmark: None,
             has_ended: false,
             args,
@@ -202,30 +244,24 @@ impl App {
     fn show(&mut self, ui: &mut Ui, last_frame_seconds: Option<f32>) -> Result<()> {
         let context = &ui.ctx().clone();
         let mut outcomes = vec![self.receive(context)];
-        let Some(session) = &mut self.session else {
-            self.loading.iter().for_each(|loading| loading.show(context));
-            return outcomes.into_iter().collect();
-        };
         let mut actions = input::actions(context);
-        if !self.chrome.is_hidden {
-            controls::show(context, session, &mut actions);
+        if let Some(session) = &mut self.session {
+            outcomes.push(session.show(ui, self.benchmark.as_mut(), last_frame_seconds));
+            outcomes.push(self.chrome.show_panels(context, session, self.memory, &mut actions));
+            outcomes.extend(self.gpu_errors.try_iter().map(|text| Err(anyhow!(text))));
+            if let Some(benchmark) = self.benchmark.take_if(|benchmark| benchmark.is_over()) {
+                outcomes.push(benchmark.report(&session.viewport, self.memory, self.args.json));
+                self.end(context);
+            }
         }
         actions.extend(controls::prompt(context, &mut self.chrome.prompt));
-        if self.benchmark.is_none() {
+        if !self.args.benchmark && !actions.is_empty() {
             outcomes.extend(actions.into_iter().map(|action| self.act(context, action)));
+            context.request_repaint();
         }
-        let session = self.session.as_mut().expect("no action ends a session");
-        outcomes.push(session.show(ui, self.benchmark.as_mut(), last_frame_seconds));
-        if !self.chrome.is_hidden {
-            let bottom = readouts::show(context, session, self.memory);
-            outcomes.push(map::show(context, session, &mut self.chrome.has_large_map, bottom));
-            profile::show(context, session, bottom);
-        }
-        self.loading.iter().for_each(|loading| loading.show(context));
-        outcomes.extend(self.gpu_errors.try_iter().map(|text| Err(anyhow!(text))));
-        if let Some(benchmark) = self.benchmark.take_if(|benchmark| benchmark.is_over()) {
-            outcomes.push(benchmark.report(&session.viewport, self.memory, self.args.json));
-            self.end(context);
+        self.open_next(context);
+        if let Some(loading) = &self.loading {
+            loading.show(context, self.chrome.prompt.is_some());
         }
         outcomes.into_iter().collect()
     }
@@ -249,38 +285,36 @@ impl App {
     }
 
     fn act(&mut self, context: &Context, action: Action) -> Result<()> {
-        let Some(session) = &mut self.session else { return Ok(()) };
         let mut say = |text: String| {
             self.chrome.message =
                 Some(Message { text, until: Some(context.input(|input| input.time) + 3.0) });
         };
-        match action {
-            Action::Screenshot => say(format!("Saved {}", session.screenshot()?.display())),
-            Action::CopyView => {
+        match (action, &mut self.session) {
+            (Action::Open(paths), _) => self.next = Some(paths),
+            (Action::Prompt, _) => self.chrome.prompt = Some(String::new()),
+            (_, None) => {}
+            (Action::Screenshot, Some(session)) => say(format!("Saved {}", session.screenshot()?.display())),
+            (Action::CopyView, Some(session)) => {
                 let command =
                     command::render_command(&session.viewport, &session.paths, &self.reading_options)?;
                 print(&command);
                 context.copy_text(command);
                 say("Copied the render command for this view".into());
             }
-            Action::Open(paths) => self.open(context, paths)?,
-            Action::Prompt => self.chrome.prompt = Some(String::new()),
-            Action::Hide => self.chrome.is_hidden ^= true,
-            Action::Map => self.chrome.has_large_map ^= true,
-            Action::Clear => {
+            (Action::Hide, _) => self.chrome.is_hidden ^= true,
+            (Action::Map, _) => self.chrome.has_large_map ^= true,
+            (Action::Clear, Some(session)) => {
                 self.chrome.message = None;
                 session.clicks.rays.clear();
             }
-            Action::Mode(mode) => session.viewport.set_mode(mode),
-            Action::Home => session.viewport.go_home()?,
-            Action::North => {
-                let rig = &mut session.viewport.rig;
-                rig.travel_to(Pose { heading: 0.0, ..rig.pose() });
+            (Action::Leaf, Some(session)) => session.shows_leaf ^= true,
+            (Action::Mode(mode), Some(Session { viewport, .. })) => viewport.set_mode(mode),
+            (Action::Home, Some(Session { viewport, .. })) => viewport.go_home()?,
+            (Action::North, Some(Session { viewport, .. })) => {
+                viewport.rig.travel_to(Pose { heading: 0.0, ..viewport.rig.pose() });
             }
-            Action::Overlay => controls::next_overlay(&mut session.viewport),
-            Action::Leaf => session.shows_leaf ^= true,
-            Action::Freeze => {
-                let viewport = &mut session.viewport;
+            (Action::Overlay, Some(Session { viewport, .. })) => controls::next_overlay(viewport),
+            (Action::Freeze, Some(Session { viewport, .. })) => {
                 viewport.frozen = viewport.frozen.is_none().then(|| viewport.camera()).transpose()?;
             }
         }
@@ -288,9 +322,9 @@ impl App {
     }
 
     /// The command line's ways of reading and its distances were for another file, and are left behind.
-    fn open(&mut self, context: &Context, paths: Vec<PathBuf>) -> Result<()> {
-        anyhow::ensure!(self.loading.is_none(), "another file is still being opened");
-        let Some(Session { viewport, .. }) = &self.session else { return Ok(()) };
+    fn open_next(&mut self, context: &Context) {
+        let (None, Some(Session { viewport, .. })) = (&self.loading, &self.session) else { return };
+        let Some(paths) = self.next.take() else { return };
         let mut input = Input::default();
         input.paths = paths;
         let mut settings = Settings { far: f64::INFINITY, may_fit: true, ..viewport.settings() };
@@ -298,7 +332,6 @@ impl App {
         let camera =
             CameraArgs { eye: None, target: None, far: None, size: viewport.size, ..self.args.camera };
         self.loading = Some(Loading::start(context, &self.gpu, input, camera, settings, self.memory));
-        Ok(())
     }
 }
 

@@ -10,15 +10,13 @@ use crate::viewer::command::coordinates;
 use crate::viewer::probe::{Measured, Measurement};
 use crate::viewer::scene::Scene;
 
-const WIDTH: f32 = 440.0;
-
-/// `above` is the height of the panels below it.
-pub fn show(context: &Context, session: &mut Session, above: f32) {
+/// `bar` is the height of the panel below it.
+pub fn show(context: &Context, session: &mut Session, [width, left]: [f32; 2], bar: f32) {
     let (scene, lift) = (&session.viewport.scene, &mut session.clicks.lift);
     let Some(Measured::Line(line)) = session.measured.answer() else { return };
     let length = |length| theme::length(length, scene.unit_m());
-    theme::card(context, "profile", Align2::CENTER_BOTTOM, above, |ui| {
-        ui.set_width(WIDTH);
+    theme::card(context, "profile", Align2::LEFT_BOTTOM, vec2(left, bar), |ui| {
+        ui.set_width(width);
         let slope = format!("{:.1}°", line.rise().atan2(line.level_distance()).to_degrees());
         let figures = [
             ("Distance", length(line.distance())),
@@ -53,7 +51,7 @@ fn verdict(line: &Measurement) -> &'static str {
 }
 
 fn plot(ui: &mut Ui, scene: &Scene, line: &Measurement, sight_colour: Color32) {
-    let (response, painter) = ui.allocate_painter(vec2(WIDTH, 96.0), Sense::hover());
+    let (response, painter) = ui.allocate_painter(vec2(ui.available_width(), 96.0), Sense::hover());
     let (rect, k) = (response.rect, line.up.index());
     painter.rect_filled(rect, 4, theme::WELL);
     let heights = line.profile.iter().flatten().chain(&line.sight).map(|point| point[k]);

@@ -7,29 +7,33 @@ use eframe::egui::{self, Align, Align2, Context, Layout, RichText, Ui};
 use indicatif::{HumanBytes, HumanCount};
 
 use super::session::Session;
-use super::{Message, input, map, theme};
+use super::{Message, input, layout, theme};
 use crate::stage::Subject;
 use crate::viewer::command::coordinates;
 
-const FIGURES_WIDTH: f32 = map::SIDE;
-
-/// Returns the height that the panels take at the bottom.
-pub fn show(context: &Context, session: &Session, memory: u64) -> f32 {
-    theme::card(context, "figures", Align2::RIGHT_TOP, 0.0, |ui| figures(ui, session, memory));
-    let rect = theme::card(context, "keys", Align2::LEFT_BOTTOM, 0.0, |ui| {
-        ui.set_width((context.content_rect().width() - map::SIDE - 76.0).clamp(120.0, 1000.0));
+/// The cursor's place and the keys. Returns the height that it takes, with the margin under it.
+pub fn bar(context: &Context, session: &Session) -> f32 {
+    let (width, lists_keys) = layout::bar(context.content_rect().size());
+    let rect = theme::card(context, "bar", Align2::LEFT_BOTTOM, egui::Vec2::ZERO, |ui| {
+        ui.set_width(width);
         cursor(ui, session);
-        keys(ui, session);
+        if lists_keys {
+            keys(ui, session);
+        }
     });
     rect.height() + theme::MARGIN
+}
+
+pub fn figures(context: &Context, session: &Session, memory: u64) {
+    theme::card(context, "figures", Align2::RIGHT_TOP, egui::Vec2::ZERO, |ui| rows(ui, session, memory));
 }
 
 pub fn message(context: &Context, message: &mut Option<Message>) {
     let now = context.input(|input| input.time);
     message.take_if(|message| message.until.is_some_and(|until| until <= now));
     let Some(Message { text, until }) = message else { return };
-    theme::card(context, "message", Align2::CENTER_TOP, 0.0, |ui| {
-        ui.set_max_width(460.0);
+    theme::card(context, "message", Align2::CENTER_TOP, egui::Vec2::ZERO, |ui| {
+        ui.set_max_width((context.content_rect().width() - 60.0).clamp(60.0, 460.0));
         match until {
             Some(until) => {
                 ui.label(&*text);
@@ -43,8 +47,8 @@ pub fn message(context: &Context, message: &mut Option<Message>) {
     });
 }
 
-fn figures(ui: &mut Ui, session: &Session, memory: u64) {
-    ui.set_width(FIGURES_WIDTH);
+fn rows(ui: &mut Ui, session: &Session, memory: u64) {
+    ui.set_width(layout::SMALL_MAP_SIDE);
     ui.spacing_mut().item_spacing.y = 1.0;
     ui.spacing_mut().interact_size.y = 16.0;
     let (scene, count) = (&session.viewport.scene, |count: usize| HumanCount(count as u64).to_string());

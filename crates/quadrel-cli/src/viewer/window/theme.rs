@@ -1,6 +1,8 @@
 //! The look that all panels share: dark cards that float over the picture.
 
-use eframe::egui::{self, Align2, Color32, Context, FontId, Id, Rect, Sense, Stroke, TextStyle, Ui, vec2};
+use eframe::egui::{
+    self, Align2, Color32, Context, FontId, Id, Rect, Sense, Stroke, TextStyle, Ui, Vec2, vec2,
+};
 
 pub const ACCENT: Color32 = Color32::from_rgb(86, 170, 255);
 pub const AMBER: Color32 = Color32::from_rgb(255, 200, 64);
@@ -11,6 +13,8 @@ const CARD: Color32 = Color32::from_rgba_premultiplied(19, 23, 30, 232);
 const CONTROL: Color32 = Color32::from_rgb(50, 57, 69);
 /// Between a card and the window's edge, in points.
 pub const MARGIN: f32 = 10.0;
+/// Between a card's contents and the outside of its outline, which is one point wide.
+pub const PADDING: Vec2 = vec2(11.0, 9.0);
 
 pub fn apply(context: &Context) {
     context.set_theme(egui::Theme::Dark);
@@ -44,22 +48,22 @@ pub fn apply(context: &Context) {
     });
 }
 
-/// A card at a corner or a side of the window, `further` points from its top or bottom than usual.
+/// A card at a corner or a side of the window, `further` points from those edges than usual.
 /// Returns where it is.
 pub fn card(
     context: &Context,
     name: &str,
     anchor: Align2,
-    further: f32,
+    further: Vec2,
     contents: impl FnOnce(&mut Ui),
 ) -> Rect {
     let frame = egui::Frame::NONE
         .fill(CARD)
         .stroke(Stroke::new(1.0, Color32::from_white_alpha(18)))
         .corner_radius(8)
-        .inner_margin(egui::Margin::symmetric(10, 8))
+        .inner_margin(PADDING - Vec2::splat(1.0))
         .shadow(egui::Shadow { offset: [0, 2], blur: 10, spread: 0, color: Color32::from_black_alpha(60) });
-    let offset = -anchor.to_sign() * vec2(MARGIN, MARGIN + further);
+    let offset = -anchor.to_sign() * (further + Vec2::splat(MARGIN));
     let area = egui::Area::new(Id::unique(name)).anchor(anchor, offset).fade_in(false);
     area.show(context, |ui| frame.show(ui, contents)).response.rect
 }

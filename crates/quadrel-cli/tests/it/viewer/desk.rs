@@ -74,16 +74,21 @@ impl Desk {
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = self.folder.command(arguments);
         command.env("DISPLAY", &self.display).env("WINIT_X11_SCALE_FACTOR", "1");
-        command.env("XDG_RUNTIME_DIR", self.folder.path(""));
-        command.env_remove("WAYLAND_DISPLAY").env_remove("WAYLAND_SOCKET");
+        command.env("HOME", self.folder.path(""));
+        command.env_remove("XDG_RUNTIME_DIR").env_remove("WAYLAND_DISPLAY").env_remove("WAYLAND_SOCKET");
         command
     }
 
-    /// Starts the viewer over the whole screen, and waits until it shows `input`.
-    pub fn view(&mut self, input: &str, options: &str) {
+    /// Starts the viewer over the whole screen.
+    pub fn start(&mut self, input: &str, options: &str) {
         let [out, err] = ["stdout", "stderr"].map(|name| File::create(self.folder.path(name)).unwrap());
         let mut command = self.command(&format!("view {input} --size {}x{} {options}", SIZE[0], SIZE[1]));
         self.viewer = Some(Process(command.stdout(out).stderr(err).spawn().unwrap()));
+    }
+
+    /// Starts the viewer, and waits until it shows `input`.
+    pub fn view(&mut self, input: &str, options: &str) {
+        self.start(input, options);
         let window = self.window(input);
         self.act(&format!("windowfocus {window} mousemove 400 300"));
     }

@@ -2,6 +2,9 @@
 
 mod desk;
 
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+
 use serde_json::Value;
 
 use self::desk::{Desk, Pixels, SIZE};
@@ -10,8 +13,11 @@ use crate::Folder;
 const AMBER: [u8; 3] = [255, 200, 64];
 const GREEN: [u8; 3] = [84, 226, 140];
 const RED: [u8; 3] = [255, 96, 84];
+/// The outline of a field that has the keyboard.
+const WHITE: [u8; 3] = [255; 3];
 /// From the south, at the hill's summit.
 const START: &str = "--eye 500640,3999900,900 --target 500640,4000640,300 --no-shadows";
+const TENT: &str = "v 0 0 0\nv 9 0 0\nv 0 9 0\nv 3 3 2\nf 1 2 4\nf 2 3 4\nf 3 1 4\n";
 
 /// A cone of 300 m on a plain at 100 m, far from the origin.
 fn ground(x: f64, y: f64) -> f64 {
@@ -151,7 +157,7 @@ fn measurements_and_overlays_show() {
 fn bad_files_and_sizes_leave_the_scene_as_it_was() {
     let desk = desk_with_hill();
     desk.folder.write("bad.tif", "no picture");
-    desk.folder.write("tent.obj", "v 0 0 0\nv 9 0 0\nv 0 9 0\nv 3 3 2\nf 1 2 4\nf 2 3 4\nf 3 1 4\n");
+    desk.folder.write("tent.obj", TENT);
     let open = |name: &str| ["key o", &format!("type {name}"), "key Return"].map(|words| desk.act(words));
     let before = desk.screen().count(RED);
     open("bad.tif");
@@ -166,9 +172,38 @@ fn bad_files_and_sizes_leave_the_scene_as_it_was() {
     desk.act(&format!("key h windowsize {window} {} {}", SIZE[0], SIZE[1]));
     desk.until_shown("the whole picture", |screen| screen.unlike(&whole) == 0.0);
 
-    open("tent.obj");
+    open("~/tent.obj");
     desk.window("tent.obj");
     assert!(assert_shows_what_render_draws(&desk).contains("tent.obj"));
+}
+
+#[test]
+#[ignore = "needs Xvfb, xdotool and a GPU driver"]
+fn a_file_named_during_the_first_load_opens_next() {
+    let mut desk = Desk::new();
+    write_hill(&desk.folder);
+    desk.folder.run("build hill.asc -o hill.qdl", 0);
+    desk.folder.write("tent.obj", TENT);
+    // The first load lasts until this server answers.
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    desk.start(&format!("http://{}/hill.qdl", server.local_addr().unwrap()), "");
+    let window = desk.window("quadrel");
+    desk.xdotool(&format!("windowfocus --sync {window} key o"));
+    desk.until_shown("the prompt", |screen| screen.count(WHITE) > 400);
+    desk.xdotool("type tent.obj");
+    desk.xdotool("key Return");
+    desk.until_shown("the prompt to go", |screen| screen.count(WHITE) < 400);
+
+    let bytes = std::fs::read(desk.folder.path("hill.qdl")).unwrap();
+    std::thread::spawn(move || {
+        for mut client in server.incoming().flatten() {
+            BufReader::new(&client).lines().map_while(Result::ok).find(String::is_empty);
+            let head =
+                format!("HTTP/1.1 200 OK\r\nContent-Length: {}\r\nConnection: close\r\n\r\n", bytes.len());
+            let _ = client.write_all(&[head.as_bytes(), &bytes].concat());
+        }
+    });
+    desk.window("tent.obj");
 }
 
 #[test]
