@@ -106,7 +106,7 @@ fn main() -> Result<()> {
     );
     let mut bench = Bench { canvas: Canvas::new(&renderer, size)?, gpu, renderer };
 
-    let mut streamer = Streamer::new(terrain.clone(), StreamOptions::default())?;
+    let mut streamer = Streamer::new(terrain.clone(), &StreamOptions::default())?;
     let (mut cache, mut selection) =
         (GpuTerrain::new(&bench.renderer, terrain.frame(), 1 << 30), Selection::default());
     let detail = fly(&shots, |shot| {

@@ -59,7 +59,7 @@ impl Game {
             GpuTerrain::new(&renderer, terrain.frame(), DETAIL_BYTES as u64 + GpuTerrain::SPARE_BYTES);
         let survey = Survey::of_terrain(&terrain)?;
         let streamer =
-            Streamer::new(terrain, StreamOptions { memory_bytes: DETAIL_BYTES, ..Default::default() })?;
+            Streamer::new(terrain, &StreamOptions { memory_bytes: DETAIL_BYTES, ..Default::default() })?;
         let ground = Ground { survey, streamer, selection: Selection::default(), renderer, cache };
         Ok(Self { window, surface, config, device, queue, depth: None, started: Instant::now(), ground })
     }

@@ -28,7 +28,7 @@ fn camera(terrain: &Terrain, turns: f64, (_, height, pitch): (&str, f64, f64)) -
 }
 
 fn streamer(terrain: &Arc<Terrain>) -> quadrel::Result<Streamer> {
-    Streamer::new(terrain.clone(), StreamOptions { memory_bytes: 2 << 30, ..Default::default() })
+    Streamer::new(terrain.clone(), &StreamOptions { memory_bytes: 2 << 30, ..Default::default() })
 }
 
 pub fn triangles(map: &Heightmap) -> Result<()> {

@@ -72,7 +72,7 @@ impl Job {
             ..StreamOptions::default()
         };
         let (mut streamer, mut selection) =
-            (Streamer::new(Arc::new(terrain), options)?, Selection::default());
+            (Streamer::new(Arc::new(terrain), &options)?, Selection::default());
         if let Self::FirstView = self {
             while streamer.update(&cameras, &SelectOptions::default(), &mut selection)?.loading > 0
                 && selection.draws().is_empty()

@@ -87,7 +87,7 @@ impl Bench<'_> {
             .map(|(name, (seconds, bytes))| ((name, seconds * 1e3), (name, bytes as f64 / samples)))
             .unzip();
         compare("build", "ms", best_of(self.options.runs, build) * 1e3, &times);
-        compare("index, beyond the heights", "B", self.terrain.memory().used as f64 / samples - 4.0, &sizes);
+        compare("index, beyond the heights", "B", self.terrain.memory().bytes as f64 / samples - 4.0, &sizes);
     }
 
     fn query(&self, row: Row) -> Result<()> {

@@ -50,8 +50,8 @@ pub fn export(args: &Args, terrain: Terrain, memory: u64) -> Result<()> {
 }
 
 fn as_drawn(args: &Args, terrain: Terrain, options: StreamOptions) -> Result<GridMesh> {
-    let (camera, source_error) = (args.camera.for_terrain(&terrain)?, terrain.source_error());
-    let mut streamer = Streamer::new(Arc::new(terrain), options)?;
+    let camera = args.camera.for_terrain(&terrain)?;
+    let mut streamer = Streamer::new(Arc::new(terrain), &options)?;
     let options = SelectOptions { pixel_error: args.camera.pixel_error, ..Default::default() };
     let mut selection = Selection::default();
     streamer.finish(&[camera], &options, &mut selection)?;
@@ -64,7 +64,7 @@ fn as_drawn(args: &Args, terrain: Terrain, options: StreamOptions) -> Result<Gri
     }
     let mesh = selection.to_mesh();
     ensure!(!mesh.triangles.is_empty(), "the camera sees none of the terrain");
-    Ok(GridMesh { error: mesh.error + source_error, ..mesh })
+    Ok(mesh)
 }
 
 fn watertight(args: &Args, terrain: Terrain, memory_bytes: usize) -> Result<GridMesh> {
@@ -89,7 +89,7 @@ fn watertight(args: &Args, terrain: Terrain, memory_bytes: usize) -> Result<Grid
         let budget = args.max_triangles.unwrap_or(DEFAULT_TRIANGLES);
         let mesher = survey(Outlines::Exact)?;
         let limit = mesher.triangle_limit();
-        let exact = mesher.mesh_within(budget)?;
+        let exact = mesher.mesh_of_at_most(budget)?;
         if limit < budget && exact.as_ref().is_none_or(|mesh| mesh.error > terrain.source_error()) {
             note(format!("--memory allows only {limit} triangles"));
         }
@@ -97,7 +97,7 @@ fn watertight(args: &Args, terrain: Terrain, memory_bytes: usize) -> Result<Grid
         let has_room = exact.is_some()
             && mesher.mesh(mesher.window(), f32::MAX.into())?.triangles.len() <= budget.min(limit) / 2;
         drop(mesher);
-        let loose = if has_room { None } else { survey(Outlines::WithinError)?.mesh_within(budget)? };
+        let loose = if has_room { None } else { survey(Outlines::WithinError)?.mesh_of_at_most(budget)? };
         let is_better = |loose: &GridMesh| {
             !loose.triangles.is_empty() && exact.as_ref().is_none_or(|exact| loose.error < exact.error)
         };

@@ -52,7 +52,7 @@ impl<'a> Kept<'a> {
                 let options = StreamOptions { memory_bytes, imagery: imagery.clone(), wake: None };
                 let streamer = match &mut self.streamer {
                     Some(streamer) => streamer,
-                    none => none.insert(Streamer::new(terrain.clone(), options)?),
+                    none => none.insert(Streamer::new(terrain.clone(), &options)?),
                 };
                 self.selection = Selection::default();
                 streamer.finish(cameras, &shot.select_options(self.options), &mut self.selection)?;

@@ -118,8 +118,7 @@ impl TileSource for TerrainFile {
         &self.0.header.frame
     }
 
-    fn height_range(&self, level: u32, column: u32, row: u32) -> quadrel::Result<Option<[f32; 2]>> {
-        let node = NodeId { level: level.saturating_add(NodeId::TILE_LEVEL), column, row };
+    fn node_range(&self, node: NodeId) -> quadrel::Result<Option<[f32; 2]>> {
         Ok(self.0.terrain.entry(node)?.map(|entry| entry.range))
     }
 

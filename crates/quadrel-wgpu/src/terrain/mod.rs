@@ -255,7 +255,7 @@ impl Patch {
 
 /// Whether the picture's own camera sees it. One that only casts a shadow needs no patches.
 fn is_shaded(draw: &Draw) -> bool {
-    draw.cameras & 1 != 0
+    draw.is_seen_by(0)
 }
 
 /// Room for the draws' meshes, with some for what is left unused at the end of each page.

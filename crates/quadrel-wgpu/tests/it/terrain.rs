@@ -60,7 +60,7 @@ impl Scene {
         let heightmap = Heightmap::new(Frame::new(side, side - 30, placement).unwrap(), heights).unwrap();
         let terrain = Arc::new(Terrain::build(&heightmap).unwrap());
         let streamer =
-            Streamer::new(terrain.clone(), StreamOptions { imagery, ..Default::default() }).unwrap();
+            Streamer::new(terrain.clone(), &StreamOptions { imagery, ..Default::default() }).unwrap();
         Self { survey: Survey::of_terrain(&terrain).unwrap(), terrain, streamer }
     }
 

@@ -7,11 +7,11 @@ mod relief;
 mod tests;
 
 use fearless_simd::{Level, dispatch};
-use glam::{DVec2, DVec3};
+use glam::DVec3;
 use rayon::prelude::*;
 
 use self::drainage::Range;
-use crate::terrain::{HeightSource, Placement, Window};
+use crate::terrain::{HeightSource, Window};
 use crate::{Frame, Heightmap, Result};
 
 /// Windows are computed in blocks of at most this many samples a side, which stay in the cache.
@@ -46,7 +46,7 @@ impl Landscape {
 
     /// A landscape without holes, in metres, with its south-west sample at zero.
     pub fn new(columns: u32, rows: u32, seed: u64) -> Result<Self> {
-        let frame = Frame::new(columns, rows, Placement::local(DVec2::splat(Self::CELL_SIZE_M), rows))?;
+        let frame = Frame::local(columns, rows, Self::CELL_SIZE_M)?;
         let seed = noise::mix((seed ^ (seed >> 32)) as u32);
         Ok(Self { frame, seed, range: Range::new(seed), level: Level::new() })
     }
@@ -91,6 +91,7 @@ impl HeightSource for Landscape {
     }
 
     fn read(&self, window: Window, heights: &mut [f32]) -> Result<()> {
+        window.assert_fits(&self.frame, heights.len());
         self.fill(window, heights);
         Ok(())
     }

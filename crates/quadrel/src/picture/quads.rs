@@ -54,7 +54,7 @@ impl QuadMap {
             * frame.placement().grid_to_ground
             * DAffine2::from_scale(DVec2::splat(root.cells().into()));
         let mut map = Self::new(Axis::Z, unit_to_ground.inverse());
-        for (index, draw) in (0..).zip(selection.draws()).filter(|(_, draw)| draw.cameras & 1 != 0) {
+        for (index, draw) in (0..).zip(selection.draws()).filter(|(_, draw)| draw.is_seen_by(0)) {
             let (node, mut at) = (draw.mesh.node(), 0);
             map.kept[0] = Some(index);
             for shift in (0..root.level - node.level).rev() {

@@ -3,7 +3,7 @@
 use glam::{DVec2, DVec3, Vec3};
 
 use crate::error::require;
-use crate::terrain::{TILE_CELLS, TileId};
+use crate::terrain::{NodeId, TILE_CELLS, TileId};
 use crate::{Aabb, Axis, Mesh, Result, Terrain};
 
 /// The most triangles of a mesh that are looked at.
@@ -58,8 +58,12 @@ impl Survey {
     pub fn of_terrain(terrain: &Terrain) -> Result<Self> {
         require!(!terrain.bounds().is_empty(), "the terrain has no valid cell");
         let frame = terrain.frame();
-        let mut nodes =
-            vec![Node { level: TileId::root_level(frame) + 1, column: 0, row: 0, range: [0.0; 2] }];
+        let mut nodes = vec![Node {
+            level: NodeId::root(frame).level - NodeId::TILE_LEVEL + 1,
+            column: 0,
+            row: 0,
+            range: [0.0; 2],
+        }];
         while nodes[0].level > 0 && 4 * nodes.len() <= NODES {
             nodes = nodes.iter().map(|node| node.children(terrain)).collect::<Result<Vec<_>>>()?.concat();
             require!(!nodes.is_empty(), "the terrain's height ranges disagree with each other");
@@ -144,7 +148,7 @@ impl Node {
         let mut children = Vec::new();
         for (column, row) in (0..4).map(|k| (2 * self.column + k % 2, 2 * self.row + k / 2)) {
             if column << level < columns && row << level < rows {
-                let range = terrain.node_range(level, column, row)?;
+                let range = terrain.node_range(NodeId { level: NodeId::TILE_LEVEL + level, column, row })?;
                 children.extend(range.map(|range| Self { level, column, row, range }));
             }
         }
@@ -167,7 +171,7 @@ impl Node {
         let (frame, id) = (terrain.frame(), TileId { column: self.column, row: self.row });
         let Some(tile) = terrain.tile(id)? else { return Ok(()) };
         let (heights, window, scale) = (tile.heights(), id.window(frame), frame.scene_scale().z);
-        let cell = frame.cell_size_m() / frame.scene_unit_m();
+        let cell = frame.cell_size();
         let step = (frame.columns().max(frame.rows()) as usize / 32).clamp(1, 8);
         for row in (0..window.rows as usize - 1).step_by(step) {
             for column in (0..window.columns as usize - 1).step_by(step) {

@@ -213,7 +213,7 @@ fn the_map_of_a_terrain_finds_each_draw() {
     let terrain = Arc::new(Terrain::build(&Landscape::new(600, 300, 2).unwrap()).unwrap());
     let (shot, mut selection) = (shot(&Survey::of_terrain(&terrain).unwrap(), CLEAR), Selection::default());
     let options = SelectOptions { pixel_error: 0.1, ..Default::default() };
-    let mut streamer = Streamer::new(terrain.clone(), StreamOptions::default()).unwrap();
+    let mut streamer = Streamer::new(terrain.clone(), &StreamOptions::default()).unwrap();
     streamer.finish(&[*shot.camera()], &options, &mut selection).unwrap();
     let map = QuadMap::of_terrain(terrain.frame(), &selection);
     assert!(selection.draws().len() > 4);

@@ -5,6 +5,7 @@
 //! cache themselves. Only tiles that callers hold on to can push the cache past its budget.
 
 use std::collections::{HashMap, VecDeque};
+use std::fmt;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
 use fearless_simd::Level;
@@ -64,7 +65,7 @@ impl Cache {
 
     pub fn memory(&self) -> MemoryUse {
         let state = self.lock();
-        MemoryUse { budget: Some(self.budget), used: self.used(&state), tile_loads: state.loads }
+        MemoryUse { budget_bytes: Some(self.budget), bytes: self.used(&state), tile_loads: state.loads }
     }
 
     /// How many tiles fit beside what is reserved.
@@ -205,6 +206,14 @@ impl Drop for Turn<'_> {
         }
         state.working -= 1;
         self.cache.notify(&state);
+    }
+}
+
+impl fmt::Debug for Reservation {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("Reservation")
+            .field("bytes", &self.0.as_ref().map_or(0, |(_, bytes)| *bytes))
+            .finish()
     }
 }
 

@@ -2,12 +2,15 @@
 
 use glam::{DAffine2, DVec2, DVec3};
 
-use crate::Result;
+use super::Window;
 use crate::error::require;
+use crate::{Rect, Result};
 
 /// The WGS 84 ellipsoid, which gives the length of a degree.
 const EQUATOR_RADIUS_M: f64 = 6_378_137.0;
 const FLATTENING: f64 = 1.0 / 298.257_223_563;
+/// A rectangle that reaches less than this far into a cell, in cells, does so only by rounding.
+const SNAP_CELLS: f64 = 1e-6;
 
 /// The unit of a file's x and y.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -122,6 +125,11 @@ impl Frame {
         Ok(Self { columns, rows, ground_to_grid: transform.matrix2.inverse(), placement, scene_scale })
     }
 
+    /// A flat world of square cells, with its south-west sample at zero.
+    pub fn local(columns: u32, rows: u32, cell_size: f64) -> Result<Self> {
+        Self::new(columns, rows, Placement::local(DVec2::splat(cell_size), rows))
+    }
+
     /// Samples in a row.
     #[inline]
     pub fn columns(&self) -> u32 {
@@ -151,11 +159,52 @@ impl Frame {
         self.placement.height_unit_m / self.scene_scale.z
     }
 
-    /// The distances between neighbouring columns and between neighbouring rows, at the centre.
-    pub fn cell_size_m(&self) -> DVec2 {
+    /// The distances between neighbouring columns and between neighbouring rows, in scene space.
+    pub fn cell_size(&self) -> DVec2 {
         let matrix = self.placement.grid_to_ground.matrix2;
-        let length = |step: DVec2| (step * self.scene_scale.truncate()).length() * self.scene_unit_m();
-        DVec2::new(length(matrix.x_axis), length(matrix.y_axis))
+        DVec2::from([matrix.x_axis, matrix.y_axis].map(|step| (step * self.scene_scale.truncate()).length()))
+    }
+
+    /// The same in metres; at the centre, for a grid in degrees.
+    pub fn cell_size_m(&self) -> DVec2 {
+        self.cell_size() * self.scene_unit_m()
+    }
+
+    /// From the first sample to the last, in grid space.
+    pub fn area(&self) -> Rect {
+        Rect { min: DVec2::ZERO, max: DVec2::new(self.columns.into(), self.rows.into()) - 1.0 }
+    }
+
+    /// The rectangle around all samples, in file coordinates.
+    pub fn extent(&self) -> Rect {
+        Rect::around(
+            self.area().corners().map(|corner| self.placement.grid_to_ground.transform_point2(corner)),
+        )
+    }
+
+    /// The samples of the cells that a rectangle in file coordinates reaches into; `None` if there is
+    /// no such cell.
+    pub fn window_around(&self, rect: Rect) -> Option<Window> {
+        let corners = rect.corners().map(|corner| self.file_to_grid(corner.extend(0.0)).truncate());
+        let inner = Rect::around(corners).grown(-SNAP_CELLS);
+        let first = inner.min.floor().max(DVec2::ZERO);
+        let size = inner.max.ceil().min(self.area().max) - first + 1.0;
+        let [[column, row], [columns, rows]] = [first, size].map(|pair| pair.as_uvec2().to_array());
+        (columns >= 2 && rows >= 2).then_some(Window { column, row, columns, rows })
+    }
+
+    /// From file coordinates to scene space, where queries are asked.
+    #[inline]
+    pub fn file_to_scene(&self, point: DVec3) -> DVec3 {
+        point * self.scene_scale
+    }
+
+    /// From scene space to file coordinates. A sample's height comes back exactly as it is stored.
+    #[inline]
+    pub fn scene_to_file(&self, point: DVec3) -> DVec3 {
+        let file = point / self.scene_scale;
+        let stored = f64::from(file.z as f32);
+        if stored * self.scene_scale.z == point.z { file.with_z(stored) } else { file }
     }
 
     /// From grid space to file coordinates.

@@ -1,6 +1,7 @@
 //! Grids of heights: the trait that readers implement, and the one held in memory.
 
 use super::Frame;
+use super::region::allocate;
 use crate::Result;
 use crate::error::require;
 
@@ -27,6 +28,20 @@ impl Window {
     pub fn samples(&self) -> u64 {
         u64::from(self.columns) * u64::from(self.rows)
     }
+
+    /// Panics unless the window lies inside a grid and has `len` samples, as [`HeightSource::read`] asks.
+    #[track_caller]
+    pub fn assert_fits(&self, frame: &Frame, len: usize) {
+        let ends_within = |first: u32, count: u32, side: u32| count <= side && first <= side - count;
+        assert!(
+            ends_within(self.column, self.columns, frame.columns())
+                && ends_within(self.row, self.rows, frame.rows()),
+            "{self:?} leaves a grid of {} x {}",
+            frame.columns(),
+            frame.rows()
+        );
+        assert_eq!(self.samples(), len as u64, "the buffer needs one height for each sample of the window");
+    }
 }
 
 /// A grid of heights that can be read in windows, from several threads.
@@ -36,6 +51,9 @@ pub trait HeightSource: Send + Sync {
 
     /// Fills `heights`, row by row, with a window that lies inside the grid. Every value is finite,
     /// or NaN for a hole.
+    ///
+    /// # Panics
+    /// If the window leaves the grid, or differs in size from `heights`.
     fn read(&self, window: Window, heights: &mut [f32]) -> Result<()>;
 
     /// The columns and rows of the blocks that the source decodes at once. Reading is quickest in
@@ -82,10 +100,7 @@ impl Heightmap {
     /// Reads all of a source.
     pub fn read_from(source: &dyn HeightSource) -> Result<Self> {
         let (frame, window) = (source.frame().clone(), Window::whole(source.frame()));
-        let heights =
-            bytemuck::allocation::try_zeroed_vec(usize::try_from(window.samples()).unwrap_or(usize::MAX));
-        require!(heights.is_ok(), "{} x {} heights do not fit in memory", window.columns, window.rows);
-        let mut heights = heights.unwrap_or_default();
+        let mut heights = allocate(usize::try_from(window.samples()).unwrap_or(usize::MAX))?;
         source.read(window, &mut heights)?;
         Ok(Self { frame, heights })
     }
@@ -107,8 +122,9 @@ impl HeightSource for Heightmap {
     }
 
     fn read(&self, window: Window, heights: &mut [f32]) -> Result<()> {
+        window.assert_fits(&self.frame, heights.len());
         let rows = self.heights.chunks_exact(self.frame.columns() as usize).skip(window.row as usize);
-        for (out, row) in heights.chunks_exact_mut(window.columns as usize).zip(rows) {
+        for (out, row) in heights.chunks_exact_mut(window.columns.max(1) as usize).zip(rows) {
             out.copy_from_slice(&row[window.column as usize..][..out.len()]);
         }
         Ok(())

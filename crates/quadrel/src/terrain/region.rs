@@ -98,6 +98,6 @@ impl Tree for Region {
 pub(super) fn allocate<T: Zeroable>(count: usize) -> Result<Vec<T>> {
     bytemuck::allocation::try_zeroed_vec(count).map(with_huge_pages).map_err(|()| {
         let mebibytes = count.saturating_mul(size_of::<T>()) >> 20;
-        Error::Invalid(format!("the terrain needs over {mebibytes} MiB, which do not fit in memory"))
+        Error::OutOfMemory(format!("the terrain needs over {mebibytes} MiB, which do not fit in memory"))
     })
 }

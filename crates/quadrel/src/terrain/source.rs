@@ -9,7 +9,7 @@ use super::detail::CoarseSource;
 use super::grid::Grid;
 use super::tile::TILE_BITS;
 use super::tree::{HeightRange, Node, Span, Tree};
-use super::{Frame, TileHeights, TileId};
+use super::{Frame, NodeId, TileHeights, TileId};
 use crate::error::require;
 use crate::{Error, Result};
 
@@ -21,10 +21,9 @@ pub trait TileSource: Send + Sync {
     /// The grid's size and placement.
     fn frame(&self) -> &Frame;
 
-    /// The lowest and highest sample, borders included, of the square of `1 << level` tiles a side
-    /// whose north-west tile is `(column << level, row << level)`; `None` if it holds only holes.
-    /// That tile lies in the grid, and `level` is at most [`TileId::root_level`].
-    fn height_range(&self, level: u32, column: u32, row: u32) -> Result<Option<[f32; 2]>>;
+    /// The lowest and highest sample of a node, borders included; `None` if it holds only holes. The
+    /// node overlaps the grid, and is from a tile to the [root](NodeId::root) in size.
+    fn node_range(&self, node: NodeId) -> Result<Option<[f32; 2]>>;
 
     /// Overwrites all of `heights` with a tile that holds at least one sample.
     fn read_tile(&self, id: TileId, heights: &mut TileHeights) -> Result<()>;
@@ -59,21 +58,19 @@ impl UpperTree {
     pub const BYTES: usize = SLOTS as usize * size_of::<[AtomicU64; 2]>();
 
     pub fn new(source: Arc<dyn TileSource>, grid: &Grid) -> Self {
-        let root = Node { bits: TILE_BITS + TileId::root_level(source.frame()), place: UVec2::ZERO };
+        let root = Node { bits: NodeId::root(source.frame()).level, place: UVec2::ZERO };
         Self { source, root, cells: grid.cells, recent: (0..SLOTS).map(|_| Default::default()).collect() }
     }
 
     #[cold]
     fn read(&self, Node { bits, place }: Node) -> Result<HeightRange> {
-        let level = bits - TILE_BITS;
-        let Some([low, high]) = self.source.height_range(level, place.x, place.y)? else {
+        let node = NodeId { level: bits, column: place.x, row: place.y };
+        let Some([low, high]) = self.source.node_range(node)? else {
             return Ok(HeightRange::VOID);
         };
         require!(
             low.is_finite() && high.is_finite() && low <= high,
-            "the source gives heights from {low} to {high} at level {level}, column {}, row {}",
-            place.x,
-            place.y
+            "the source gives heights from {low} to {high} for {node}"
         );
         Ok(HeightRange { low, high })
     }

@@ -1,5 +1,6 @@
 //! A terrain, and the two places where its tiles can be: all in memory, or behind a cache.
 
+use std::fmt;
 use std::sync::Arc;
 
 use fearless_simd::Level;
@@ -10,9 +11,8 @@ use super::cache::{Cache, Reservation};
 use super::grid::Grid;
 use super::region::Region;
 use super::source::UpperTree;
-use super::tile::TILE_BITS;
 use super::tree::{HeightRange, Node, Tree};
-use super::{Frame, HeightSource, Tile, TileId, TileSource};
+use super::{Frame, HeightSource, NodeId, Tile, TileId, TileSource};
 use crate::error::require;
 use crate::{Aabb, Result};
 
@@ -23,16 +23,27 @@ use crate::{Aabb, Result};
 /// run on the current rayon pool, and panic if their two slices differ in length.
 ///
 /// ```
-/// use quadrel::glam::{DVec2, dvec2, dvec3};
-/// use quadrel::{Frame, Heightmap, Ray, Terrain, terrain::Placement};
+/// use quadrel::glam::{dvec2, dvec3};
+/// use quadrel::{Frame, Heightmap, Ray, Terrain};
 ///
-/// let frame = Frame::new(3, 2, Placement::local(DVec2::splat(10.0), 2))?;
+/// let frame = Frame::local(3, 2, 10.0)?;
 /// let terrain = Terrain::build(&Heightmap::new(frame, vec![0.0, 4.0, 8.0, 0.0, 4.0, 8.0])?)?;
 /// assert_eq!(terrain.height_at(dvec2(5.0, 5.0))?, Some(2.0));
 ///
 /// let hit = terrain.first_hit(&Ray::new(dvec3(0.0, 5.0, 6.0), dvec3(1.0, 0.0, 0.0)))?;
 /// assert!(hit.is_some_and(|hit| (hit.distance - 15.0).abs() < 1e-9));
 /// # Ok::<(), quadrel::Error>(())
+/// ```
+///
+/// Where a file's units differ, as degrees and metres do, its [`Frame`] converts:
+///
+/// ```
+/// # use quadrel::{Terrain, glam::DVec2};
+/// fn height_at(terrain: &Terrain, longitude_and_latitude: DVec2) -> quadrel::Result<Option<f64>> {
+///     let place = terrain.frame().file_to_scene(longitude_and_latitude.extend(0.0));
+///     let height = terrain.height_at(place.truncate())?;
+///     Ok(height.map(|height| terrain.frame().scene_to_file(place.with_z(height)).z))
+/// }
 /// ```
 pub struct Terrain {
     frame: Frame,
@@ -51,11 +62,12 @@ pub(super) enum Store {
 
 /// What a terrain holds in memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct MemoryUse {
     /// The bytes that an opened terrain may use; `None` for a built one.
-    pub budget: Option<usize>,
+    pub budget_bytes: Option<usize>,
     /// The bytes of its tiles, its index and its [reservations](Terrain::reserve).
-    pub used: usize,
+    pub bytes: usize,
     /// How many times a tile has been read from its source since it was opened.
     pub tile_loads: u64,
 }
@@ -79,23 +91,24 @@ impl Terrain {
         Region::bytes(TileId::counts(frame).into())
     }
 
-    /// Reads tiles as they are needed, keeping at most `budget_bytes` in memory. Opening reads only
+    /// Reads tiles as they are needed, keeping at most `memory_bytes` in memory. Opening reads only
     /// the range of the whole.
-    pub fn open(source: Arc<dyn TileSource>, budget_bytes: usize) -> Result<Self> {
+    pub fn open(source: Arc<dyn TileSource>, memory_bytes: usize) -> Result<Self> {
         require!(
-            budget_bytes >= Self::MIN_BUDGET,
-            "a terrain needs a memory budget of at least 1 MiB, not {budget_bytes} bytes"
+            memory_bytes >= Self::MIN_BUDGET,
+            "a terrain needs a memory budget of at least 1 MiB, not {memory_bytes} bytes"
         );
         let (frame, source_error) = (source.frame().clone(), source.source_error());
         let grid = Grid::new(&frame);
         let tree = UpperTree::new(source, &grid);
         let range = tree.range(tree.root())?;
-        let store = Store::Opened(tree, Arc::new(Cache::new(budget_bytes)));
+        let store = Store::Opened(tree, Arc::new(Cache::new(memory_bytes)));
         Ok(Self { frame, grid, range, source_error, level: Level::new(), store })
     }
 
     /// The same terrain, using another of the processor's [instruction sets](crate::simd::levels).
     /// No answer changes.
+    #[doc(hidden)]
     pub fn with_simd(self, level: Level) -> Self {
         Self { level, ..self }
     }
@@ -107,7 +120,7 @@ impl Terrain {
 
     /// The box around the whole grid and its heights, in scene space; empty if all are holes.
     pub fn bounds(&self) -> Aabb {
-        let root = Node { bits: TILE_BITS + TileId::root_level(&self.frame), place: UVec2::ZERO };
+        let root = Node { bits: NodeId::root(&self.frame).level, place: UVec2::ZERO };
         self.range.get().map_or(Aabb::EMPTY, |_| self.grid.bounds(root, self.range))
     }
 
@@ -125,12 +138,12 @@ impl Terrain {
         self.source_error
     }
 
-    /// The lowest and highest stored height, borders included, of the square of `1 << level` tiles
-    /// a side whose north-west tile is `(column << level, row << level)`. `None` if it holds only
-    /// holes or lies outside the grid. Loads no tile.
-    pub fn node_range(&self, level: u32, column: u32, row: u32) -> Result<Option<[f32; 2]>> {
-        let bits = TILE_BITS + level.min(TileId::root_level(&self.frame));
-        let node = Node { bits, place: UVec2::new(column, row) };
+    /// The lowest and highest stored height of a node, borders included; `None` if it holds only
+    /// holes or lies outside the grid. It loads no tile, so the node must be at least as large as one.
+    pub fn node_range(&self, node: NodeId) -> Result<Option<[f32; 2]>> {
+        require!(node.level >= NodeId::TILE_LEVEL, "{node} is smaller than a tile");
+        let bits = node.level.min(NodeId::root(&self.frame).level);
+        let node = Node { bits, place: UVec2::new(node.column, node.row) };
         if node.place.cmpgt(self.grid.cells.last >> bits).any() {
             return Ok(None);
         }
@@ -153,7 +166,7 @@ impl Terrain {
     /// The tile counts against the budget and cannot be evicted while the handle lives. Holding
     /// more than fit is the one way to exceed the budget.
     pub fn tile(&self, id: TileId) -> Result<Option<Tile>> {
-        if self.node_range(0, id.column, id.row)?.is_none() {
+        if self.node_range(id.into())?.is_none() {
             return Ok(None);
         }
         let region = match &self.store {
@@ -176,10 +189,21 @@ impl Terrain {
     /// What is in memory now.
     pub fn memory(&self) -> MemoryUse {
         match &self.store {
-            Store::Built(_) => {
-                MemoryUse { budget: None, used: Self::bytes_to_build(&self.frame) as usize, tile_loads: 0 }
-            }
+            Store::Built(_) => MemoryUse {
+                budget_bytes: None,
+                bytes: Self::bytes_to_build(&self.frame) as usize,
+                tile_loads: 0,
+            },
             Store::Opened(_, cache) => cache.memory(),
         }
+    }
+}
+
+impl fmt::Debug for Terrain {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("Terrain")
+            .field("frame", &self.frame)
+            .field("memory", &self.memory())
+            .finish_non_exhaustive()
     }
 }

@@ -1,5 +1,6 @@
 //! Square blocks of heights, the unit of loading.
 
+use std::fmt;
 use std::sync::Arc;
 
 use glam::UVec2;
@@ -33,12 +34,6 @@ impl TileId {
         [frame.columns(), frame.rows()].map(|side| (side - 1).div_ceil(TILE_CELLS))
     }
 
-    /// The least level at which one square of `1 << level` tiles a side covers a grid.
-    pub fn root_level(frame: &Frame) -> u32 {
-        let [columns, rows] = Self::counts(frame);
-        columns.max(rows).next_power_of_two().ilog2()
-    }
-
     /// The tile that holds a cell.
     #[inline(always)]
     pub(super) fn holding(cell: UVec2) -> Self {
@@ -49,9 +44,10 @@ impl TileId {
         Node { bits: TILE_BITS, place: UVec2::new(self.column, self.row) }
     }
 
-    /// The tile's samples that lie inside the grid.
+    /// The tile's samples that lie inside the grid. Panics if it has none.
     pub fn window(self, frame: &Frame) -> Window {
         let (column, row) = (self.column * TILE_CELLS, self.row * TILE_CELLS);
+        assert!(column < frame.columns() && row < frame.rows(), "{self:?} lies outside the grid");
         let side = |left: u32| left.min(TILE_CELLS + 1);
         Window { column, row, columns: side(frame.columns() - column), rows: side(frame.rows() - row) }
     }
@@ -69,5 +65,11 @@ impl Tile {
     #[inline]
     pub fn heights(&self) -> &TileHeights {
         self.region.tile(self.id)
+    }
+}
+
+impl fmt::Debug for Tile {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("Tile").field("id", &self.id).finish_non_exhaustive()
     }
 }

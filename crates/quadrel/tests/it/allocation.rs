@@ -8,7 +8,7 @@ use std::sync::Arc;
 use quadrel::dynamic::DynamicTree;
 use quadrel::glam::{DVec2, DVec3, dvec3};
 use quadrel::landscape::Landscape;
-use quadrel::terrain::{Placement, Sight, TILE_SIDE, TileHeights, TileId, TileSource};
+use quadrel::terrain::{NodeId, Placement, Sight, TILE_SIDE, TileHeights, TileId, TileSource};
 use quadrel::{
     Aabb, Axis, Camera, DrawList, Frame, Heightmap, Lens, Mesh, MeshTree, Ray, Result, Sphere, Terrain,
 };
@@ -52,7 +52,7 @@ impl TileSource for Plain {
         &self.0
     }
 
-    fn height_range(&self, _: u32, _: u32, _: u32) -> Result<Option<[f32; 2]>> {
+    fn node_range(&self, _: NodeId) -> Result<Option<[f32; 2]>> {
         Ok(Some([1.0; 2]))
     }
 

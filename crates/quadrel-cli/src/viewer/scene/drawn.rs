@@ -139,7 +139,7 @@ impl Scene {
     }
 
     fn node_squares(&self, frame: &Frame, least_side: f64) -> Vec<Square> {
-        let (root, cell) = (NodeId::root(frame), frame.cell_size_m().min_element() / frame.scene_unit_m());
+        let (root, cell) = (NodeId::root(frame), frame.cell_size().min_element());
         let least_level = ((least_side / cell).log2().ceil() as u32).min(root.level);
         // True for a kept node, and false for one that is divided.
         let mut nodes = BTreeMap::new();
@@ -160,7 +160,7 @@ impl Scene {
 
     /// The nodes that the picture's own camera keeps.
     fn seen(&self) -> impl Iterator<Item = &Draw> {
-        self.selection.draws().iter().filter(|draw| draw.cameras & 1 != 0)
+        self.selection.draws().iter().filter(|draw| draw.is_seen_by(0))
     }
 }
 

@@ -65,7 +65,7 @@ impl Scene {
                 let bytes = (memory / 2).min(MOST_DETAIL_BYTES);
                 let options = StreamOptions { memory_bytes: bytes as usize, imagery: imagery.clone(), wake };
                 let cache = GpuTerrain::new(&renderer, terrain.frame(), bytes + GpuTerrain::SPARE_BYTES);
-                Uploaded::Terrain(cache, Streamer::new(terrain.clone(), options)?)
+                Uploaded::Terrain(cache, Streamer::new(terrain.clone(), &options)?)
             }
         };
         let (status, lists, selection) = Default::default();
@@ -145,12 +145,12 @@ impl Scene {
             Subject::Terrain(terrain, _) => {
                 let memory = terrain.memory();
                 // An opened terrain counts all that the streamer has reserved, filled or not.
-                let reserved = if memory.budget.is_some() { self.status.budget_bytes } else { 0 };
+                let reserved = if memory.budget_bytes.is_some() { self.status.budget_bytes } else { 0 };
                 Figures {
                     nodes_visited: self.selection.nodes_visited(),
                     pixel_error: Some(self.selection.pixel_error()),
                     tile_loads: memory.tile_loads,
-                    bytes: (memory.used.saturating_sub(reserved) + self.status.bytes) as u64,
+                    bytes: (memory.bytes.saturating_sub(reserved) + self.status.bytes) as u64,
                     gpu_bytes,
                 }
             }

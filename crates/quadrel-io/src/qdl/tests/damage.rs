@@ -128,7 +128,7 @@ fn exercise(file: &TerrainFile, thoroughly: bool) -> Result<()> {
         let lens = Lens::Perspective { fov_degrees: 90.0 };
         let camera = Camera::new([2e3, 30.0, 9e3].into(), [2e4, 40.0, 0.0].into(), Axis::Z, lens, [64, 48])?;
         let options = StreamOptions { imagery: file.imagery(), ..StreamOptions::default() };
-        if let Ok(mut streamer) = Streamer::new(terrain, options) {
+        if let Ok(mut streamer) = Streamer::new(terrain, &options) {
             let _ = streamer.finish(&[camera], &SelectOptions::default(), &mut Selection::default());
         }
     }

@@ -13,7 +13,8 @@ pub struct GridMesh {
     pub vertices: Vec<[f32; 3]>,
     /// Positions in `vertices`.
     pub triangles: Vec<[u32; 3]>,
-    /// The surface lies no farther than this above or below, in the unit of height.
+    /// The data lies no farther than this above or below, in the unit of height. It counts a lossy
+    /// terrain's [own error](crate::Terrain::source_error).
     pub error: f64,
 }
 

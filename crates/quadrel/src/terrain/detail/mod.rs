@@ -8,30 +8,22 @@ mod errors;
 mod grid;
 mod grid_mesh;
 mod mesher;
-mod node_id;
 mod nodes;
 mod square;
 mod stream;
 #[cfg(test)]
 mod testing;
 
+pub use super::NodeId;
 pub use grid_mesh::GridMesh;
 pub use mesher::{Mesher, MesherOptions, Outlines};
-pub use node_id::NodeId;
 pub use nodes::{
     CoarseBuilder, CoarseNode, CoarseSource, HeightPatch, IMAGE_SIDE, ImagePatch, Imagery, NODE_STEPS,
     NodeMesh, NodeShape, NodeVertex,
 };
 pub use stream::{Draw, Load, SelectOptions, Selection, Status, StreamOptions, Streamer};
 
-use super::Terrain;
-use crate::{Error, Result};
-
-/// Whether a node of at least a tile's size, which overlaps the grid, holds only holes.
-fn is_void(terrain: &Terrain, node: NodeId) -> Result<bool> {
-    Ok(terrain.node_range(node.level - NodeId::TILE_LEVEL, node.column, node.row)?.is_none())
-}
-
-fn no_surface() -> Error {
-    Error::Invalid("the terrain has no valid cell: every triangle has a corner without data".into())
+/// The large nodes as a file format keeps them. Only a [`TileSource`](super::TileSource) needs these.
+pub mod stored {
+    pub use super::nodes::{CoarseBuilder, CoarseNode, CoarseSource, NodeShape};
 }

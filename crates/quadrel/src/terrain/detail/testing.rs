@@ -155,8 +155,8 @@ impl TileSource for Stored {
         self.terrain.frame()
     }
 
-    fn height_range(&self, level: u32, column: u32, row: u32) -> Result<Option<[f32; 2]>> {
-        self.terrain.node_range(level, column, row)
+    fn node_range(&self, node: NodeId) -> Result<Option<[f32; 2]>> {
+        self.terrain.node_range(node)
     }
 
     fn read_tile(&self, id: TileId, heights: &mut TileHeights) -> Result<()> {

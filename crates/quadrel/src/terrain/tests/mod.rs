@@ -30,8 +30,8 @@ impl TileSource for Tiled {
         self.map.frame()
     }
 
-    fn height_range(&self, level: u32, column: u32, row: u32) -> Result<Option<[f32; 2]>> {
-        let (side, frame) = (TILE_CELLS << level, self.frame());
+    fn node_range(&self, node: NodeId) -> Result<Option<[f32; 2]>> {
+        let (NodeId { column, row, .. }, side, frame) = (node, node.cells(), self.frame());
         assert!(column * side < frame.columns() - 1 && row * side < frame.rows() - 1);
         let rows = self.map.heights().chunks(frame.columns() as usize).skip((row * side) as usize);
         let samples = rows
@@ -143,7 +143,7 @@ impl Case {
             [Terrain::build(&map), Terrain::open(Tiled::new(&map), Terrain::MIN_BUDGET)]
                 .map(|terrain| terrain.unwrap().with_simd(level))
         });
-        let cell = frame.cell_size_m().max_element() / frame.scene_unit_m();
+        let cell = frame.cell_size().max_element();
         Self { triangles: triangles.collect(), terrains: terrains.collect(), cell, map }
     }
 
@@ -215,3 +215,8 @@ fn vertex(map: &Heightmap, column: u32, row: u32) -> DVec3 {
 fn in_cube(rng: &mut Rng) -> DVec3 {
     dvec3(rng.f64(), rng.f64(), rng.f64()) * 2.0 - 1.0
 }
+
+const _: fn() = || {
+    fn is_shared<T: Send + Sync + std::fmt::Debug>() {}
+    is_shared::<(Terrain, Tile, Reservation, detail::Mesher, detail::Streamer, detail::Selection)>();
+};

@@ -202,8 +202,8 @@ fn tiles_and_ranges_do_not_depend_on_the_source_s_blocks() {
             let built = Terrain::build(&Blocked(map.clone(), block)).unwrap();
             for (level, column, row) in (0..64).map(|k| (k / 16, k % 4, k / 4 % 4)) {
                 assert_eq!(
-                    built.node_range(level, column, row).unwrap(),
-                    opened.node_range(level, column, row).unwrap()
+                    built.node_range(NodeId { level: NodeId::TILE_LEVEL + level, column, row }).unwrap(),
+                    opened.node_range(NodeId { level: NodeId::TILE_LEVEL + level, column, row }).unwrap()
                 );
                 let [a, b] = [&built, &opened].map(|terrain| {
                     let tile = terrain.tile(TileId { column, row }).unwrap();

@@ -21,7 +21,7 @@ fn a_batch_loads_a_tile_about_once() {
     let loads = |batch: &dyn Fn(&Terrain)| {
         let terrain = Terrain::open(tiled.clone(), 3 << 20).unwrap();
         batch(&terrain);
-        assert!(terrain.memory().used <= 3 << 20);
+        assert!(terrain.memory().bytes <= 3 << 20);
         terrain.memory().tile_loads
     };
     let places: Vec<_> = (0..20_000).map(|_| anywhere(rng, 0.0).truncate()).collect();
@@ -72,7 +72,7 @@ fn many_threads_share_a_budget_of_three_tiles() {
                     opened.first_hits(&rays, &mut hits).unwrap();
                     assert_eq!(hits, rays.map(|ray| built.first_hit(&ray).unwrap()));
                     assert_eq!(hits[0], opened.first_hit(&rays[0]).unwrap());
-                    assert!(opened.memory().used <= Terrain::MIN_BUDGET);
+                    assert!(opened.memory().bytes <= Terrain::MIN_BUDGET);
                 }
             });
         }
@@ -90,9 +90,9 @@ fn reservations_take_their_bytes_from_the_tiles() {
     drop(held);
     let half = terrain.reserve(budget / 2).unwrap();
     assert!(terrain.reserve(budget / 2).is_none() && terrain.reserve(usize::MAX).is_none());
-    assert!((budget / 2..=budget).contains(&terrain.memory().used));
+    assert!((budget / 2..=budget).contains(&terrain.memory().bytes));
     drop(half);
-    assert!(terrain.memory().used <= budget / 2 && terrain.reserve(budget / 4 * 3).is_some());
+    assert!(terrain.memory().bytes <= budget / 2 && terrain.reserve(budget / 4 * 3).is_some());
     assert!(Terrain::open(Tiled::new(&wide()), 1000).is_err());
 }
 
@@ -106,8 +106,8 @@ impl TileSource for Island {
         &self.0
     }
 
-    fn height_range(&self, level: u32, column: u32, row: u32) -> Result<Option<[f32; 2]>> {
-        Ok(([column, row] == [ISLAND >> level; 2]).then_some([5.0; 2]))
+    fn node_range(&self, node: NodeId) -> Result<Option<[f32; 2]>> {
+        Ok(([node.column, node.row] == [ISLAND >> (node.level - NodeId::TILE_LEVEL); 2]).then_some([5.0; 2]))
     }
 
     fn read_tile(&self, _: TileId, heights: &mut TileHeights) -> Result<()> {

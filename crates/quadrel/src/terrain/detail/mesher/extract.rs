@@ -8,12 +8,12 @@ use rayon::prelude::*;
 use super::clip::{clip, overlap};
 use super::tile_walk::{TileWalk, is_split};
 use super::{Mesher, too_large};
-use crate::Result;
 use crate::memory::with_huge_pages;
 use crate::terrain::detail::errors::{Code, INFINITE, OutlineCost, error_of};
 use crate::terrain::detail::square::{Corners, POINTS, halves, split_triangles};
-use crate::terrain::detail::{GridMesh, NodeId, no_surface};
+use crate::terrain::detail::{GridMesh, NodeId};
 use crate::terrain::{TILE_CELLS, TILE_SIDE, Window};
+use crate::{Error, Result};
 
 /// A triangle and half a vertex, in a mesh and again in what a caller turns it into.
 const TRIANGLE_BYTES: usize = 30;
@@ -81,7 +81,7 @@ impl Mesher<'_> {
         }
         let everything = window == Window::whole(self.terrain.frame()) && self.outline == OutlineCost::EXACT;
         if everything && whole.mesh.triangles.is_empty() {
-            return Err(no_surface());
+            return Err(Error::NoSurface);
         }
         whole.mesh.vertices.shrink_to_fit();
         whole.mesh.triangles.shrink_to_fit();

@@ -91,7 +91,7 @@ impl<'a> Mesher<'a> {
         let mut mesher = Self {
             terrain,
             window,
-            simd: Level::new(),
+            simd: terrain.level,
             outline: match options.outlines {
                 Outlines::Exact => OutlineCost::EXACT,
                 Outlines::WithinError => OutlineCost::hypotenuse(terrain.frame()),
@@ -144,7 +144,7 @@ impl<'a> Mesher<'a> {
     /// About the finest mesh of the whole window that has at most `max_triangles`, and keeps to the
     /// [limit](Self::triangle_limit) that memory sets.
     /// `None` if even the coarsest has more, as with [`Outlines::Exact`] around many holes.
-    pub fn mesh_within(&self, max_triangles: usize) -> Result<Option<GridMesh>> {
+    pub fn mesh_of_at_most(&self, max_triangles: usize) -> Result<Option<GridMesh>> {
         let (above, max_triangles) = (self.vertices_above()?, max_triangles.min(self.triangle_limit()));
         // A try that is somewhat too large still tells how to correct the next.
         let limit = (2 * max_triangles + 4096).min(self.triangle_limit());
@@ -234,8 +234,24 @@ fn check_window(window: Window, within: Window) -> Result<()> {
 }
 
 fn too_large(bytes: usize) -> Error {
-    Error::Invalid(format!(
+    Error::OutOfMemory(format!(
         "the mesh needs more than the {} MiB of memory that it may take; allow more memory or a larger error, or mesh a part",
         bytes >> 20
     ))
+}
+
+impl std::fmt::Debug for MesherOptions<'_> {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.debug_struct("MesherOptions")
+            .field("window", &self.window)
+            .field("outlines", &self.outlines)
+            .field("memory_bytes", &self.memory_bytes)
+            .finish_non_exhaustive()
+    }
+}
+
+impl std::fmt::Debug for Mesher<'_> {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.debug_struct("Mesher").field("window", &self.window).finish_non_exhaustive()
+    }
 }

@@ -10,10 +10,10 @@ use rayon::prelude::*;
 
 use super::{Mesher, MesherOptions, too_large};
 use crate::simd::Level;
+use crate::terrain::detail::NodeId;
 use crate::terrain::detail::errors::{Code, Cover, Errors, saturate};
 use crate::terrain::detail::grid::{Grid, GridView};
 use crate::terrain::detail::square::{CENTRE, CORNERS, MIDDLES, places};
-use crate::terrain::detail::{NodeId, is_void, no_surface};
 use crate::terrain::{TILE_SIDE, Window};
 use crate::{Error, Result};
 
@@ -86,7 +86,7 @@ impl Survey<'_> {
 
     /// `None` if the node, which overlaps the window, holds only holes.
     fn node(&self, node: NodeId) -> Result<Option<Summary>> {
-        let summary = if is_void(self.mesher.terrain, node)? {
+        let summary = if self.mesher.terrain.node_range(node)?.is_none() {
             None
         } else if node.level > NodeId::TILE_LEVEL {
             return self.join(node).map(Some);
@@ -156,7 +156,7 @@ impl Survey<'_> {
 impl Mesher<'_> {
     pub(super) fn survey(&mut self, options: &MesherOptions) -> Result<()> {
         let survey = Survey { mesher: self, options, found: Mutex::default() };
-        survey.node(NodeId::root(self.terrain.frame()))?.ok_or_else(no_surface)?;
+        survey.node(NodeId::root(self.terrain.frame()))?.ok_or(Error::NoSurface)?;
         let found = std::mem::take(&mut *survey.found());
         self.mesh_bytes -= found.kept_bytes + found.tiles.len() * TILE_BYTES;
         (self.squares, self.tiles) = (found.squares, found.tiles);

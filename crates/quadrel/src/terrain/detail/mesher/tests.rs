@@ -125,12 +125,12 @@ fn a_triangle_budget_is_kept_and_used() {
     let terrain = Terrain::build(&map).unwrap();
     let mesher = Mesher::new(&terrain, &Default::default()).unwrap();
     for budget in [10, 1000, 30_000] {
-        let mesh = mesher.mesh_within(budget).unwrap().unwrap();
+        let mesh = mesher.mesh_of_at_most(budget).unwrap().unwrap();
         assert!(mesh.triangles.len() <= budget && (budget < 100 || mesh.triangles.len() > budget * 3 / 4));
         assert_sound(&map, mesher.window(), &mesh);
     }
-    assert_eq!(mesher.mesh_within(usize::MAX).unwrap().unwrap().error, 0.0);
-    assert!(mesher.mesh_within(1).unwrap().is_none());
+    assert_eq!(mesher.mesh_of_at_most(usize::MAX).unwrap().unwrap().error, 0.0);
+    assert!(mesher.mesh_of_at_most(1).unwrap().is_none());
 }
 
 #[test]
@@ -140,7 +140,7 @@ fn loose_outlines_fit_a_budget_that_exact_ones_cannot() {
     let within = |outlines| {
         Mesher::new(&terrain, &MesherOptions { outlines, ..Default::default() })
             .unwrap()
-            .mesh_within(500)
+            .mesh_of_at_most(500)
             .unwrap()
     };
     assert!(within(Outlines::Exact).is_none());

@@ -9,9 +9,9 @@ use super::patch::{fill_holes, halve};
 use super::{NODE_STEPS, NodeShape, STEPS};
 use crate::Result;
 use crate::simd::Level;
+use crate::terrain::detail::NodeId;
 use crate::terrain::detail::errors::{Cover, Errors, OutlineCost};
 use crate::terrain::detail::grid::{Grid, GridView};
-use crate::terrain::detail::{NodeId, is_void};
 use crate::terrain::{Frame, TILE_CELLS, Terrain, TileHeights, TileId, Window};
 
 /// Shading heights are rounded to this share of the distance between them.
@@ -103,12 +103,13 @@ impl CoarseBuilder {
 
     /// All the nodes of a terrain, computed on the current thread pool.
     pub(crate) fn all(terrain: &Terrain) -> Result<HashMap<NodeId, CoarseNode>> {
-        let nodes = Self::new(terrain.frame()).add_subtree(terrain, NodeId::root(terrain.frame()))?;
+        let builder = Self { simd: terrain.level, ..Self::new(terrain.frame()) };
+        let nodes = builder.add_subtree(terrain, NodeId::root(terrain.frame()))?;
         Ok(nodes.into_iter().collect())
     }
 
     fn add_subtree(&self, terrain: &Terrain, node: NodeId) -> Result<Vec<(NodeId, CoarseNode)>> {
-        if is_void(terrain, node)? {
+        if terrain.node_range(node)?.is_none() {
             return Ok(self.add_void(node));
         }
         if node.level == NodeId::TILE_LEVEL {
@@ -182,5 +183,11 @@ impl CoarseBuilder {
         let units = |&height: &f32| ((f64::from(height).clamp(low, high) - low) * per_unit + 0.5) as u32;
         let shading = averages.values().iter().map(units).collect();
         CoarseNode { range: errors.range, mesh: NodeShape::new(heights, errors), shading_step, shading }
+    }
+}
+
+impl std::fmt::Debug for CoarseBuilder {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.debug_struct("CoarseBuilder").field("frame", &self.frame).finish_non_exhaustive()
     }
 }

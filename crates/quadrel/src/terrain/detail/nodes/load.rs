@@ -3,18 +3,17 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use glam::{DVec2, DVec3};
+use glam::DVec3;
 
 use super::patch::halve;
 use super::{
     CoarseBuilder, CoarseNode, CoarseSource, HeightPatch, ImagePatch, Imagery, NodeMesh, NodeShape, STEPS,
 };
-use crate::simd::Level;
 use crate::terrain::detail::NodeId;
 use crate::terrain::detail::errors::{Errors, OutlineCost};
 use crate::terrain::detail::grid::{Grid, GridView};
 use crate::terrain::{TILE_CELLS, Terrain, Tile, Window};
-use crate::{Aabb, Error, Rect, Result};
+use crate::{Aabb, Error, Result};
 
 /// A square that has some surface.
 pub struct Node {
@@ -40,7 +39,6 @@ pub struct Loader {
     imagery: Option<Arc<dyn Imagery>>,
     /// Empty if the terrain's source stores them.
     computed: HashMap<NodeId, CoarseNode>,
-    simd: Level,
     outline: OutlineCost,
 }
 
@@ -56,7 +54,7 @@ impl Loader {
         let computed =
             if stored(&terrain).is_some() { HashMap::new() } else { CoarseBuilder::all(&terrain)? };
         let outline = OutlineCost::hypotenuse(terrain.frame());
-        Ok(Self { terrain, imagery, computed, simd: Level::new(), outline })
+        Ok(Self { terrain, imagery, computed, outline })
     }
 
     pub fn image(&self, node: NodeId) -> Result<Option<Arc<ImagePatch>>> {
@@ -91,7 +89,7 @@ impl Loader {
 
     fn measure(&self, node: NodeId, tile: &Tile) -> Result<Option<Node>> {
         let heights = samples(node, tile);
-        let errors = Errors::measure(self.simd, node, heights, self.outline);
+        let errors = Errors::measure(self.terrain.level, node, heights, self.outline);
         if !errors.cover.has_surface() {
             return Ok(None);
         }
@@ -132,9 +130,7 @@ impl Loader {
     ) -> Result<Node> {
         let frame = self.terrain.frame();
         let mesh = NodeMesh::new(frame, node, shape).ok_or_else(|| damaged(node))?;
-        let origin = DVec2::from(node.origin().map(f64::from));
-        let last = DVec2::new(frame.columns().into(), frame.rows().into()) - 1.0;
-        let corners = Rect::new(origin, last.min(origin + f64::from(node.cells()))).corners();
+        let corners = node.area().intersection(&frame.area()).corners();
         let points =
             corners.into_iter().flat_map(|corner| range.map(|height| DVec3::from((corner, height.into()))));
         Ok(Node {

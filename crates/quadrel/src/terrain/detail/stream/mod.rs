@@ -17,7 +17,7 @@ use tree::Tree;
 use workers::Workers;
 
 use super::nodes::Loader;
-use super::{Imagery, NodeId, no_surface};
+use super::{Imagery, NodeId};
 use crate::terrain::{Reservation, Terrain};
 use crate::{Camera, Error, Result};
 
@@ -69,7 +69,7 @@ pub struct Status {
 /// use quadrel::{Axis, Camera, Lens, Terrain, glam::dvec3, landscape::Landscape};
 ///
 /// let terrain = Arc::new(Terrain::build(&Landscape::new(513, 513, 1)?)?);
-/// let mut streamer = Streamer::new(terrain, StreamOptions::default())?;
+/// let mut streamer = Streamer::new(terrain, &StreamOptions::default())?;
 /// let lens = Lens::Perspective { fov_degrees: 60.0 };
 /// let camera = Camera::new(dvec3(0.0, 0.0, 4000.0), dvec3(2500.0, 2500.0, 0.0), Axis::Z, lens, [1280, 720])?;
 ///
@@ -83,27 +83,30 @@ pub struct Streamer {
     tree: Tree,
     schedule: Schedule,
     workers: Workers,
-    _reservation: Option<Reservation>,
+    _reservation: Reservation,
 }
 
 impl Streamer {
     /// Loads the root, and starts a loading thread for each thread of the current pool.
     ///
-    /// Unless the terrain's source stores its [`CoarseNode`](super::CoarseNode)s, this reads every
+    /// Unless the terrain's source stores its [`CoarseNode`](super::stored::CoarseNode)s, this reads every
     /// tile to compute them, and keeps them beside the budget: 0.4 bytes a sample.
-    pub fn new(terrain: Arc<Terrain>, options: StreamOptions) -> Result<Self> {
-        let budget = options.memory_bytes.min(terrain.memory().budget.map_or(usize::MAX, |bytes| bytes / 2));
+    pub fn new(terrain: Arc<Terrain>, options: &StreamOptions) -> Result<Self> {
+        let budget =
+            options.memory_bytes.min(terrain.memory().budget_bytes.map_or(usize::MAX, |bytes| bytes / 2));
         let root = NodeId::root(terrain.frame());
         let finest_image = options.imagery.as_ref().map(|imagery| imagery.finest_level().min(root.level));
-        let loader = Loader::new(terrain.clone(), options.imagery)?;
-        let tree = Tree::new(terrain.frame(), loader.node(root)?.ok_or_else(no_surface)?, finest_image);
+        let loader = Loader::new(terrain.clone(), options.imagery.clone())?;
+        let tree = Tree::new(&terrain, loader.node(root)?.ok_or(Error::NoSurface)?, finest_image);
         let schedule = Schedule::new(budget, &tree)?;
-        let reservation = terrain.reserve(budget);
-        crate::error::require!(
-            reservation.is_some(),
-            "the terrain's memory budget has no room for more detail"
-        );
-        Ok(Self { tree, schedule, workers: Workers::start(loader, options.wake)?, _reservation: reservation })
+        let no_room = || Error::OutOfMemory("the terrain's memory budget has no room for more detail".into());
+        let reservation = terrain.reserve(budget).ok_or_else(no_room)?;
+        Ok(Self {
+            tree,
+            schedule,
+            workers: Workers::start(loader, options.wake.clone())?,
+            _reservation: reservation,
+        })
     }
 
     /// Chooses among the nodes in memory, for up to 32 cameras at once. It loads nothing, and
@@ -158,5 +161,17 @@ impl Streamer {
                 _ => self.workers.wait(),
             }
         }
+    }
+}
+
+impl std::fmt::Debug for StreamOptions {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.debug_struct("StreamOptions").field("memory_bytes", &self.memory_bytes).finish_non_exhaustive()
+    }
+}
+
+impl std::fmt::Debug for Streamer {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.debug_struct("Streamer").finish_non_exhaustive()
     }
 }

@@ -6,9 +6,8 @@ use std::time::{Duration, Instant};
 use super::Status;
 use super::select::{Need, Selection};
 use super::tree::{Load, Loaded, Tree, Use};
-use crate::Result;
-use crate::error::require;
 use crate::terrain::detail::NodeId;
+use crate::{Error, Result};
 
 /// Enough to keep the loading threads busy from one frame to the next.
 const MAX_LOADING: usize = 64;
@@ -29,7 +28,10 @@ pub struct Schedule {
 impl Schedule {
     pub fn new(budget: usize, tree: &Tree) -> Result<Self> {
         let least = tree.bytes() + Load::Children(NodeId { level: 1, column: 0, row: 0 }).max_bytes();
-        require!(budget >= least, "level of detail needs at least {least} bytes of memory, but has {budget}");
+        if budget < least {
+            let problem = format!("level of detail needs at least {least} bytes of memory, but has {budget}");
+            return Err(Error::OutOfMemory(problem));
+        }
         Ok(Self { budget, loading: Vec::new(), failed: HashMap::new(), updates: 0 })
     }
 

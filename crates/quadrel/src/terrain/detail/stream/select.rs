@@ -9,7 +9,7 @@ use super::tree::{Entry, Load, Tree};
 use crate::error::require;
 use crate::geometry::Overlap;
 use crate::terrain::detail::{GridMesh, HeightPatch, IMAGE_SIDE, ImagePatch, NODE_STEPS, NodeMesh};
-use crate::{Aabb, Camera, Result, View};
+use crate::{Aabb, Camera, Result, Triangle, View};
 
 /// A node coarsens only once its pixels have grown by this factor since it last refined.
 const HYSTERESIS: f64 = 1.15;
@@ -83,6 +83,24 @@ pub struct Draw {
     pub cameras: u32,
 }
 
+impl Draw {
+    /// Whether a camera, by its position among those of the selection, may see it.
+    pub fn is_seen_by(&self, camera: usize) -> bool {
+        camera < MAX_CAMERAS && self.cameras >> camera & 1 != 0
+    }
+
+    /// The triangles that are drawn, without the skirts, in grid space.
+    pub fn surface(&self) -> impl Iterator<Item = Triangle> {
+        let is_on_top = |vertex: &u16| self.mesh.vertices()[usize::from(*vertex)].skirt == 0;
+        let cut = self.corners().iter().take_while(move |corners| corners.iter().all(is_on_top));
+        cut.map(|corners| Triangle(corners.map(|vertex| self.mesh.position(vertex, 0.0))))
+    }
+
+    fn corners(&self) -> &[[u16; 3]] {
+        &self.mesh.triangles()[self.triangles.start as usize..self.triangles.end as usize]
+    }
+}
+
 /// A load that a selection needs, whether it has it or not.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Need {
@@ -101,6 +119,7 @@ pub struct Selection {
     pub(super) missing: Vec<Need>,
     pub(super) used: Vec<Need>,
     pixel_error: f64,
+    source_error: f64,
     nodes_visited: usize,
     /// For each slot of the tree, the size of a pixel that its detail was last chosen for.
     held: Vec<f64>,
@@ -147,10 +166,8 @@ impl Selection {
                     out.vertices.len() as u32 - 1
                 })
             };
-            let triangles =
-                &draw.mesh.triangles()[draw.triangles.start as usize..draw.triangles.end as usize];
-            out.triangles.extend(triangles.iter().map(|triangle| triangle.map(&mut number)));
-            out.error = out.error.max(draw.error.into());
+            out.triangles.extend(draw.corners().iter().map(|triangle| triangle.map(&mut number)));
+            out.error = out.error.max(f64::from(draw.error) + self.source_error);
         }
         out
     }
@@ -166,7 +183,7 @@ impl Selection {
         self.views
             .extend(cameras.iter().map(|camera| if options.cull { camera.view() } else { View::EVERYTHING }));
         self.held.resize(tree.slots().len(), f64::INFINITY);
-        (self.pixel_error, self.nodes_visited) = (0.0, 0);
+        (self.pixel_error, self.source_error, self.nodes_visited) = (0.0, tree.source_error, 0);
         let root = tree.slots()[0].as_ref().expect("the root is never dropped");
         let all = ((1_u64 << cameras.len()) - 1) as u32;
         let inherited = Inherited {
@@ -238,7 +255,6 @@ struct Inherited<'a> {
 #[derive(Clone, Copy)]
 struct PixelSizes {
     least: f64,
-
     greatest: f64,
 }
 

@@ -24,7 +24,7 @@ fn anywhere(rng: &mut Rng, lens: Lens) -> Camera {
 }
 
 fn streamer(map: &Heightmap, options: StreamOptions) -> Streamer {
-    Streamer::new(Arc::new(Terrain::build(map).unwrap()), options).unwrap()
+    Streamer::new(Arc::new(Terrain::build(map).unwrap()), &options).unwrap()
 }
 
 fn finished(streamer: &mut Streamer, cameras: &[Camera], options: &SelectOptions) -> Selection {
@@ -155,9 +155,9 @@ fn loads_may_finish_or_fail_in_any_order() {
     let mut rng = Rng::with_seed(4);
     let map = rough(&mut rng, 1025, 769, false);
     let terrain = Arc::new(Terrain::build(&map).unwrap());
-    let (loader, options) = (Loader::new(terrain, None).unwrap(), SelectOptions::default());
+    let (loader, options) = (Loader::new(terrain.clone(), None).unwrap(), SelectOptions::default());
     for budget in [2_500_000, 4_000_000, 1 << 30] {
-        let mut tree = Tree::new(map.frame(), loader.node(NodeId::root(map.frame())).unwrap().unwrap(), None);
+        let mut tree = Tree::new(&terrain, loader.node(NodeId::root(map.frame())).unwrap().unwrap(), None);
         let (mut schedule, mut now) = (Schedule::new(budget, &tree).unwrap(), Instant::now());
         let (mut selection, mut running) = (Selection::default(), Vec::new());
         for _ in 0..3 {
@@ -198,11 +198,11 @@ fn a_terrain_on_disk_gives_the_same_picture_within_its_budget() {
     let map = rough(&mut rng, 1300, 900, true);
     let terrain = Stored::new(&map).open(40 << 20);
     let (cameras, options) = ([anywhere(&mut rng, PERSPECTIVE)], SelectOptions::default());
-    let mut on_disk = Streamer::new(terrain.clone(), StreamOptions::default()).unwrap();
+    let mut on_disk = Streamer::new(terrain.clone(), &StreamOptions::default()).unwrap();
     assert_eq!(terrain.memory().tile_loads, 0);
     let in_memory = finished(&mut streamer(&map, StreamOptions::default()), &cameras, &options);
     assert!(finished(&mut on_disk, &cameras, &options).to_mesh() == in_memory.to_mesh());
-    assert!(terrain.memory().used <= 40 << 20);
+    assert!(terrain.memory().bytes <= 40 << 20);
 }
 
 /// Imagery of 16 pixels a cell, which runs a function before each patch.
@@ -311,10 +311,23 @@ fn bad_requests_are_refused() {
     }
     let open = |height, memory_bytes| {
         let terrain = Arc::new(Terrain::build(&heightmap(600, 2, vec![height; 1200])).unwrap());
-        Streamer::new(terrain, StreamOptions { memory_bytes, ..Default::default() })
+        Streamer::new(terrain, &StreamOptions { memory_bytes, ..Default::default() })
             .err()
             .unwrap()
             .to_string()
     };
     assert!(open(f32::NAN, 1 << 30).contains("no valid cell") && open(1.0, 1000).contains("memory"));
+}
+
+#[test]
+fn the_drawn_mesh_counts_a_lossy_terrain_s_own_error() {
+    let rng = &mut Rng::with_seed(9);
+    let (map, camera) = (rough(rng, 300, 300, false), anywhere(rng, PERSPECTIVE));
+    let [exact, lossy] = [0.0, 0.5].map(|source_error| {
+        let terrain = Stored { source_error, ..Stored::new(&map) }.open(64 << 20);
+        let mut streamer = Streamer::new(terrain, &StreamOptions::default()).unwrap();
+        let options = SelectOptions { cull: false, ..Default::default() };
+        finished(&mut streamer, std::slice::from_ref(&camera), &options).to_mesh()
+    });
+    assert_eq!(lossy.error, exact.error + 0.5);
 }

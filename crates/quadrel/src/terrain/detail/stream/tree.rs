@@ -4,12 +4,13 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::Result;
-use crate::terrain::Frame;
+use crate::terrain::Terrain;
 use crate::terrain::detail::nodes::{Loader, Node};
 use crate::terrain::detail::{ImagePatch, NodeId};
 
 /// Something that a selection needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Load {
     /// A node's four children, which come together so that a turning camera finds no gap.
     Children(NodeId),
@@ -102,6 +103,7 @@ pub struct Tree {
     /// The longer side of a cell, and the unit of height, in scene units.
     pub cell_size: f64,
     pub height_unit: f64,
+    pub source_error: f64,
     /// The grid's columns and rows.
     pub size: [u32; 2],
     /// The level below which imagery gains nothing, if there is imagery.
@@ -109,13 +111,15 @@ pub struct Tree {
 }
 
 impl Tree {
-    pub fn new(frame: &Frame, root: Node, finest_image: Option<u32>) -> Self {
+    pub fn new(terrain: &Terrain, root: Node, finest_image: Option<u32>) -> Self {
+        let frame = terrain.frame();
         Self {
             bytes: root.bytes() + SLOT_BYTES,
             slots: vec![Some(Entry::new(root))],
             free: Vec::new(),
-            cell_size: frame.cell_size_m().max_element() / frame.scene_unit_m(),
+            cell_size: frame.cell_size().max_element(),
             height_unit: frame.scene_scale().z,
+            source_error: terrain.source_error(),
             size: [frame.columns(), frame.rows()],
             finest_image,
         }

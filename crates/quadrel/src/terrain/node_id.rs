@@ -1,9 +1,11 @@
-//! The squares of the detail quadtree.
+//! The squares of a terrain's quadtree.
 
 use std::fmt;
 
-use super::square::CORNERS;
-use crate::terrain::{Frame, TILE_CELLS, TileId, Window};
+use glam::DVec2;
+
+use super::{Frame, TILE_CELLS, TileId, Window};
+use crate::Rect;
 
 /// A square of `1 << level` cells a side, counted in such squares from the north-west.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -22,7 +24,8 @@ impl NodeId {
 
     /// The smallest node that holds all of a grid's tiles.
     pub fn root(frame: &Frame) -> Self {
-        Self { level: Self::TILE_LEVEL + TileId::root_level(frame), column: 0, row: 0 }
+        let [columns, rows] = TileId::counts(frame);
+        Self { level: Self::TILE_LEVEL + columns.max(rows).next_power_of_two().ilog2(), column: 0, row: 0 }
     }
 
     /// Cells along a side.
@@ -37,10 +40,20 @@ impl NodeId {
         [self.column << self.level, self.row << self.level]
     }
 
-    /// The four quarters, clockwise from the north-west. A single cell has none.
+    /// The square in grid space, which may reach past the grid's [area](Frame::area).
+    pub fn area(self) -> Rect {
+        let min = DVec2::from(self.origin().map(f64::from));
+        Rect { min, max: min + f64::from(self.cells()) }
+    }
+
+    /// The four quarters, clockwise from the north-west. Panics for a single cell.
     pub fn children(self) -> [Self; 4] {
         let level = self.level.checked_sub(1).expect("a cell has no children");
-        CORNERS.map(|[east, south]| Self { level, column: 2 * self.column + east, row: 2 * self.row + south })
+        [[0, 0], [1, 0], [1, 1], [0, 1]].map(|[east, south]| Self {
+            level,
+            column: 2 * self.column + east,
+            row: 2 * self.row + south,
+        })
     }
 
     /// The node that this is a quarter of.
@@ -57,9 +70,9 @@ impl NodeId {
         share(column, window.column, window.columns) && share(row, window.row, window.rows)
     }
 
-    /// The node at a level, not below this one's, that holds it.
+    /// The node at a level that holds this one. Panics if that level is below its own.
     pub fn ancestor(self, level: u32) -> Self {
-        let shift = level - self.level;
+        let shift = level.checked_sub(self.level).expect("an ancestor is no smaller");
         Self { level, column: self.column >> shift, row: self.row >> shift }
     }
 
@@ -83,7 +96,7 @@ impl NodeId {
         (self.column ^ self.row) % 2 == 1
     }
 
-    /// The tile that holds a node of at most that size.
+    /// The tile that holds the node. Panics if the node is larger than a tile.
     pub fn tile(self) -> TileId {
         let Self { column, row, .. } = self.ancestor(Self::TILE_LEVEL);
         TileId { column, row }
