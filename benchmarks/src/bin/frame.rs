@@ -12,7 +12,7 @@ use quadrel::mesh::Paint;
 use quadrel::picture::{Look, Shot, Survey};
 use quadrel::terrain::detail::{SelectOptions, Selection, StreamOptions, Streamer};
 use quadrel::{Axis, Camera, Lens, Mesh, MeshTree, Terrain};
-use quadrel_wgpu::{Canvas, Content, Drawn, Gpu, GpuMesh, GpuTerrain, Renderer, RendererOptions, wgpu};
+use quadrel_wgpu::{Canvas, Content, DrawCounts, Gpu, GpuMesh, GpuTerrain, Renderer, RendererOptions, wgpu};
 
 #[derive(Parser)]
 struct Arguments {
@@ -52,7 +52,7 @@ struct Bench {
 }
 
 impl Bench {
-    fn frame(&mut self, shot: &Shot, content: Content) -> Result<(Drawn, [f64; 2])> {
+    fn frame(&mut self, shot: &Shot, content: Content) -> Result<(DrawCounts, [f64; 2])> {
         let start = Instant::now();
         let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
         let drawn = self.renderer.draw(&mut encoder, self.canvas.target(), shot, content, &[])?;
@@ -65,7 +65,7 @@ impl Bench {
 }
 
 /// Draws each shot twice and counts the second, which finds its pipelines and uploads done.
-fn fly(shots: &[Shot], mut frame: impl FnMut(&Shot) -> Result<(Drawn, [f64; 2])>) -> Result<Cost> {
+fn fly(shots: &[Shot], mut frame: impl FnMut(&Shot) -> Result<(DrawCounts, [f64; 2])>) -> Result<Cost> {
     let (mut cost, share) = (Cost::default(), 1.0 / shots.len() as f64);
     for shot in shots {
         frame(shot)?;
@@ -102,8 +102,8 @@ fn main() -> Result<()> {
     let renderer = Renderer::new(
         &gpu.device,
         &gpu.queue,
-        RendererOptions { samples: arguments.samples, ..Default::default() },
-    );
+        &RendererOptions { samples: arguments.samples, ..Default::default() },
+    )?;
     let mut bench = Bench { canvas: Canvas::new(&renderer, size)?, gpu, renderer };
 
     let mut streamer = Streamer::new(terrain.clone(), &StreamOptions::default())?;

@@ -1,16 +1,16 @@
-//! `quadrel build`, and the temporary build of a heightmap that does not fit in memory.
+//! `quadrel build`.
 
 use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use quadrel::terrain::{HeightSource, TileSource, Window};
-use quadrel_io::qdl::{self, BuildOptions, TerrainFile};
+use quadrel::terrain::{TileSource, Window};
+use quadrel_io::qdl::{self, BuildOptions};
 use serde_json::json;
 
-use crate::input::{Input, READER_SHARE, note_likely_hole};
-use crate::note;
+use crate::input::{Input, READER_SHARE};
 use crate::progress::Progress;
+use crate::{note, parse};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,7 +18,7 @@ pub struct Args {
     #[arg(short, long, value_name = "WORLD.qdl")]
     output: PathBuf,
     /// How far a stored height may be from the source's, in the heights' unit [default: 0, lossless]
-    #[arg(long, value_name = "E", allow_hyphen_values = true, value_parser = max_error)]
+    #[arg(long, value_name = "E", allow_hyphen_values = true, value_parser = parse::not_negative)]
     max_error: Option<f64>,
     /// Print one JSON object
     #[arg(long)]
@@ -27,16 +27,12 @@ pub struct Args {
     input: Input,
 }
 
-fn max_error(text: &str) -> Result<f64, &'static str> {
-    let is_sound = |error: &f64| error.is_finite() && *error >= 0.0;
-    text.trim().parse().ok().filter(is_sound).ok_or("a finite number that is not negative is expected")
-}
-
-pub fn run(args: Args, memory: u64) -> Result<()> {
+pub fn run(mut args: Args, memory: u64) -> Result<()> {
     args.input.require()?;
+    args.input.protect_from([&args.output]);
     let reader_bytes = memory / READER_SHARE;
-    let source = args.input.heights(reader_bytes, &[&args.output])?;
-    let imagery = args.input.imagery(source.frame(), reader_bytes, &[&args.output])?;
+    let source = args.input.heights(reader_bytes)?;
+    let imagery = args.input.imagery(source.frame(), reader_bytes)?;
     // As when the name after `-o` is forgotten and the shell puts the first of the inputs there.
     let holds_other_data = args.output.metadata().is_ok_and(|file| file.is_file() && file.len() > 0);
     ensure!(
@@ -61,9 +57,6 @@ pub fn run(args: Args, memory: u64) -> Result<()> {
             source.source_error()
         ));
     }
-    if let Some([low, _]) = file.statistics().range {
-        note_likely_hole(low.into());
-    }
     let valid = Window::whole(frame).samples() - file.statistics().holes;
     if valid == 0 {
         note("the input holds only holes; check --nodata");
@@ -87,15 +80,4 @@ pub fn run(args: Args, memory: u64) -> Result<()> {
         frame.rows()
     ));
     Ok(())
-}
-
-/// Builds a file that has no name, within what `memory` leaves beside the source's reader.
-pub fn temporary(source: &dyn HeightSource, memory: u64) -> Result<TerrainFile> {
-    let progress = Progress::new("building");
-    let options = BuildOptions {
-        memory_bytes: memory - memory / READER_SHARE,
-        progress: &|stage, done| progress.set_stage(stage, done),
-        ..BuildOptions::default()
-    };
-    Ok(qdl::build_temporary(source, &options)?)
 }

@@ -1,32 +1,34 @@
 //! The camera options of `render`, `view` and `export`.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use quadrel::glam::DVec3;
-use quadrel::picture::{Look, Survey};
+use quadrel::picture::{Look, Picture, Survey};
 use quadrel::{Axis, Camera, Lens, Terrain};
 
+use crate::Usage;
 use crate::coordinates::Coordinates;
+use crate::parse::{not_negative, numbers, size};
 
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Camera")]
 pub struct CameraArgs {
     /// Where the camera is, in the input's coordinates [default: a view of the whole input]
-    #[arg(long, value_name = "X,Y,Z", value_parser = numbers::<3>, allow_hyphen_values = true)]
+    #[arg(long, value_name = "X,Y,Z", value_parser = point, allow_hyphen_values = true)]
     pub eye: Option<[f64; 3]>,
     /// What it looks at [default: the middle of the input]
-    #[arg(long, value_name = "X,Y,Z", value_parser = numbers::<3>, allow_hyphen_values = true)]
+    #[arg(long, value_name = "X,Y,Z", value_parser = point, allow_hyphen_values = true)]
     pub target: Option<[f64; 3]>,
     /// The vertical field of view
     #[arg(long, value_name = "DEGREES", default_value_t = 60.0, allow_negative_numbers = true)]
     pub fov: f64,
     /// The picture's columns and rows
-    #[arg(long, value_name = "WxH", default_value = "1280x720", value_parser = size)]
+    #[arg(long, value_name = "WxH", default_value = "1280x720", value_parser = size::<{ Picture::MAX_SIDE }>)]
     pub size: [u32; 2],
     /// Show nothing farther than this from the eye; in metres for a heightmap in degrees [default: no limit]
     #[arg(long, value_name = "D", allow_negative_numbers = true)]
     pub far: Option<f64>,
     /// How far above or below its surface a terrain may be drawn, in pixels; 0 draws it exactly
-    #[arg(long, value_name = "PIXELS", default_value_t = 1.0, allow_negative_numbers = true)]
+    #[arg(long, value_name = "PIXELS", default_value_t = 1.0, allow_negative_numbers = true, value_parser = not_negative)]
     pub pixel_error: f64,
 }
 
@@ -38,13 +40,9 @@ impl CameraArgs {
 
     /// Refuses what no scene can mend, so that a mistake shows before a large input is read.
     pub fn check(&self) -> Result<()> {
-        let error = self.pixel_error;
-        ensure!(
-            error.is_finite() && error >= 0.0,
-            "--pixel-error must be finite and not negative, not {error}"
-        );
         let [eye, target] = self.eye.zip(self.target).map_or([[0.0; 3], [1.0; 3]], Into::into);
-        self.at(eye.into(), target.into(), Axis::Z).map(drop)
+        self.at(eye.into(), target.into(), Axis::Z).map_err(|error| Usage(error.to_string()))?;
+        Ok(())
     }
 
     /// The camera in a terrain's scene space.
@@ -85,17 +83,8 @@ impl CameraArgs {
     }
 }
 
-/// Reads numbers separated by commas.
-pub fn numbers<const N: usize>(text: &str) -> Result<[f64; N], String> {
-    let numbers: Option<Vec<f64>> = text.split(',').map(|number| number.trim().parse().ok()).collect();
-    numbers
-        .and_then(|numbers| numbers.try_into().ok())
-        .ok_or_else(|| format!("give {N} numbers separated by commas"))
-}
-
-fn size(text: &str) -> Result<[u32; 2], &'static str> {
-    let sides = text
-        .split_once(['x', 'X'])
-        .and_then(|(columns, rows)| Some([columns.parse().ok()?, rows.parse().ok()?]));
-    sides.ok_or("give columns and rows, such as 1920x1080")
+fn point(text: &str) -> Result<[f64; 3], String> {
+    let point = numbers(text)?;
+    let is_near = point.iter().all(|coordinate| coordinate.abs() < 1e14);
+    is_near.then_some(point).ok_or("coordinates under 1e14 are expected".into())
 }

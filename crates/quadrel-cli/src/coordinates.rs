@@ -13,6 +13,8 @@ pub struct Coordinates {
     pub scale: DVec3,
     /// For a grid in degrees, the longitudes that need no turn: its own, or the 360 around its middle.
     longitudes: Option<[f64; 2]>,
+    /// Whether it is a grid in degrees whose pixels go all around the world.
+    is_world: bool,
 }
 
 impl Coordinates {
@@ -23,7 +25,16 @@ impl Coordinates {
                 let extent = extent(frame);
                 [extent.min.x.min(extent.centre().x - 180.0), extent.max.x.max(extent.centre().x + 180.0)]
             });
-        Self { scale: frame.map_or(DVec3::ONE, Frame::scene_scale), longitudes }
+        let width = |frame: &Frame| {
+            extent(frame).size().x / f64::from(frame.columns() - 1) * f64::from(frame.columns())
+        };
+        let is_world = longitudes.is_some() && frame.is_some_and(|frame| width(frame) > 359.999);
+        Self { scale: frame.map_or(DVec3::ONE, Frame::scene_scale), longitudes, is_world }
+    }
+
+    /// For a grid around the world, one turn in scene space.
+    pub fn world_width(&self) -> Option<f64> {
+        self.is_world.then_some(360.0 * self.scale.x)
     }
 
     pub fn in_degrees(&self) -> bool {

@@ -6,10 +6,11 @@ use anyhow::Result;
 use quadrel::Frame;
 use quadrel::terrain::GroundUnit;
 use quadrel_io::Statistics;
+use quadrel_io::import::model::ModelOptions;
 use serde_json::{Value, json};
 
 use crate::coordinates::extent;
-use crate::input::{Input, MeshScene, READER_SHARE, note_likely_hole};
+use crate::input::{Input, MeshScene, READER_SHARE};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,10 +24,10 @@ pub struct Args {
 pub fn run(args: Args, memory: u64) -> Result<()> {
     let (input, cache_bytes) = (&args.input, memory / READER_SHARE);
     let facts = if input.is_mesh() {
-        mesh_facts(&input.mesh(memory, &[])?)?
+        mesh_facts(&input.mesh(&ModelOptions { memory_bytes: memory, textures: false })?)?
     } else {
-        let (heights, file) = (input.heights(cache_bytes, &[])?, input.terrain_file(&[])?);
-        let has_imagery = input.imagery(heights.frame(), cache_bytes, &[])?.is_some();
+        let (heights, file) = (input.heights(cache_bytes)?, input.terrain_file()?);
+        let has_imagery = input.imagery(heights.frame(), cache_bytes)?.is_some();
         let statistics =
             file.as_ref().map_or_else(|| Statistics::of(&*heights), |file| Ok(file.statistics()))?;
         let mut facts = terrain_facts(heights.frame(), &statistics);
@@ -80,9 +81,6 @@ fn mesh_facts(scene: &MeshScene) -> Result<Value> {
 }
 
 fn terrain_facts(frame: &Frame, statistics: &Statistics) -> Value {
-    if let Some([low, _]) = statistics.range {
-        note_likely_hole(low.into());
-    }
     let (placement, extent) = (frame.placement(), extent(frame));
     // The shortest decimal that reads back as the same `f32`, not all the digits of its `f64`.
     let [min, max] =

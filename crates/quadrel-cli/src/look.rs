@@ -1,12 +1,11 @@
 //! The options of `render` and `view` that change how a scene is shown.
 
-use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use anyhow::Result;
 use quadrel::picture::{Colouring, Look, Overlay};
 
-use crate::camera::{CameraArgs, numbers};
-
-/// A choice's name on the command line, its value and its help.
-pub type Choice<T> = (&'static str, T, &'static str);
+use crate::Usage;
+use crate::camera::CameraArgs;
+use crate::parse::{Choice, numbers, one_of};
 
 pub const OVERLAYS: &[Choice<Overlay>] = &[
     ("quads", Overlay::Quads, "The borders of the quadtree's squares, coloured by depth"),
@@ -56,7 +55,7 @@ impl LookArgs {
         self.exaggeration.is_none() && !camera.is_given()
     }
 
-    pub fn look(&self) -> quadrel::Result<Look> {
+    pub fn look(&self) -> Result<Look> {
         let Self { overlay, colouring, haze, .. } = *self;
         let exaggeration = self.exaggeration.unwrap_or(1.0);
         let mut look =
@@ -64,13 +63,7 @@ impl LookArgs {
         if let Some(sun) = self.sun {
             [look.sun_azimuth_degrees, look.sun_elevation_degrees] = sun;
         }
-        look.validate().map(|()| look)
+        look.validate().map_err(|error| Usage(error.to_string()))?;
+        Ok(look)
     }
-}
-
-fn one_of<T: Copy + Send + Sync + 'static>(
-    choices: &'static [Choice<T>],
-) -> impl TypedValueParser<Value = T> {
-    PossibleValuesParser::new(choices.iter().map(|(name, _, help)| PossibleValue::new(name).help(help)))
-        .map(|given| choices.iter().find(|choice| choice.0 == given).expect("clap checked the name").1)
 }

@@ -8,8 +8,10 @@ mod info;
 mod input;
 mod look;
 mod memory;
+mod parse;
 mod progress;
 mod query;
+mod quiet;
 mod render;
 mod stage;
 mod verify;
@@ -32,7 +34,7 @@ struct Arguments {
     #[arg(long, global = true, help_heading = "Resources", value_name = "N")]
     #[arg(value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
-    /// The most terrain data to hold in memory, such as 256MiB or 4GB [default: half of the machine's]
+    /// The most data to hold in memory, such as 256MiB or 4GB [default: half of the machine's]
     #[arg(long, global = true, help_heading = "Resources", value_name = "SIZE", value_parser = memory::parse)]
     memory: Option<u64>,
 }
@@ -96,7 +98,9 @@ fn main() -> ExitCode {
     hush_wayland();
     let Err(error) = run(Arguments::parse()) else { return ExitCode::SUCCESS };
     // Whoever read the output, such as `head`, has all that it wanted.
-    let mut kinds = error.chain().filter_map(|cause| cause.downcast_ref().map(io::Error::kind));
+    let in_file = error.downcast_ref().and_then(quadrel_io::Error::io_kind);
+    let mut kinds =
+        error.chain().filter_map(|cause| cause.downcast_ref().map(io::Error::kind)).chain(in_file);
     if kinds.any(|kind| kind == io::ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
     }

@@ -1,6 +1,5 @@
 //! An input made ready to be drawn, by `render` or `view`.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -10,10 +9,11 @@ use quadrel::picture::{Look, Shot, Survey};
 use quadrel::terrain::Placement;
 use quadrel::terrain::detail::Imagery;
 use quadrel::{Axis, Frame, MeshTree, Terrain};
+use quadrel_io::import::model::ModelOptions;
 
 use crate::camera::CameraArgs;
 use crate::coordinates::Coordinates;
-use crate::input::{Input, MeshScene, READER_SHARE, Scene};
+use crate::input::{Input, MeshScene, READER_SHARE};
 use crate::note;
 
 /// The relief, as a share of the width, that a heightmap with no scale is flattened to.
@@ -22,6 +22,8 @@ const FITTED_RELIEF: f64 = 0.2;
 pub struct Stage {
     pub subject: Subject,
     pub survey: Survey,
+    /// What a terrain's streamer may hold; the GPU's copy of it takes as much again.
+    pub detail_bytes: usize,
     is_generated: bool,
     /// Whether it is a heightmap with neither a georeference nor an option in place of one.
     lacks_scale: bool,
@@ -43,21 +45,26 @@ impl Subject {
 }
 
 impl Stage {
-    /// Opens the input within `memory` bytes, and refuses `outputs` that are among its files.
-    pub fn open(input: &Input, memory: u64, outputs: &[&Path]) -> Result<Self> {
-        let (survey, subject) = match input.open(memory, outputs)? {
-            Scene::Mesh(scene) => {
-                let tree = scene.tree()?;
-                (Survey::of_mesh(&scene.mesh, scene.up), Subject::Mesh(scene, tree))
-            }
-            Scene::Terrain(terrain) => {
-                let imagery = input.imagery(terrain.frame(), memory / READER_SHARE, outputs)?;
-                (Survey::of_terrain(&terrain)?, Subject::Terrain(terrain.into(), imagery))
-            }
+    /// Opens the input so that it stays within `memory` bytes while it is drawn.
+    pub fn open(input: &Input, memory: u64) -> Result<Self> {
+        let (survey, subject, detail_bytes) = if input.is_mesh() {
+            let scene = input.mesh(&ModelOptions { memory_bytes: memory, textures: true })?;
+            let tree = scene.tree()?;
+            (Survey::of_mesh(&scene.mesh, scene.up), Subject::Mesh(scene, tree), 0)
+        } else {
+            // Three eighths are left for the GPU.
+            let own = memory - memory / 8 * 3;
+            let terrain = input.terrain(own)?;
+            let imagery = input.imagery(terrain.frame(), own / READER_SHARE)?;
+            let for_imagery = if input.imagery.is_some() { own / READER_SHARE } else { 0 };
+            // A terrain in memory takes up to half of its budget, and one on disk can do with less.
+            let tenths = if terrain.source().is_some() { 6 } else { 5 };
+            let detail_bytes = (own - for_imagery) as usize / 10 * tenths;
+            (Survey::of_terrain(&terrain)?, Subject::Terrain(terrain.into(), imagery), detail_bytes)
         };
         let is_unplaced = |frame: &Frame| *frame.placement() == Placement::local(DVec2::ONE, frame.rows());
-        let lacks_scale = !input.is_scaled() && subject.frame().is_some_and(is_unplaced);
-        Ok(Self { subject, survey, is_generated: input.paths.is_empty(), lacks_scale })
+        let lacks_scale = !input.reading.is_scaled() && subject.frame().is_some_and(is_unplaced);
+        Ok(Self { subject, survey, detail_bytes, is_generated: input.paths.is_empty(), lacks_scale })
     }
 
     /// The user's coordinates times this are scene space.

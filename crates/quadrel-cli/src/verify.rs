@@ -32,7 +32,7 @@ pub fn run(args: Args, memory: u64) -> Result<()> {
         args.reading.refuse_for("a .qdl file; they are for the source given by --against")?;
         None
     } else {
-        Some(args.reading.heights(&args.against, reader_bytes, &[])?)
+        Some(args.reading.open(&args.against, reader_bytes)?.0)
     };
     let file = terrain_file(&args.file)?;
     let progress = Progress::new("checking");

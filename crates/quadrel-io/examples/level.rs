@@ -4,16 +4,15 @@
 use std::error::Error;
 
 use quadrel::glam::DVec2;
-use quadrel::{Camera, DrawList, Lens, MeshTree, Ray};
+use quadrel::{Camera, DrawList, Lens, Ray};
 use quadrel_io::import::model;
 
 const EYE_HEIGHT: f64 = 1.7;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let path = std::env::args_os().nth(1).ok_or("name a mesh file")?;
-    let level = model::open(path.as_ref())?;
-    let up = level.up.unwrap_or_else(|| level.mesh.thinnest_axis());
-    let tree = MeshTree::build(&level.mesh, up);
+    let level = model::open(path)?;
+    let (tree, up) = (level.tree(), level.up);
 
     // Upload these once. The positions count from `level.mesh.origin()`, so that `f32` holds them.
     let vertices = level.mesh.positions();

@@ -6,8 +6,8 @@ use std::f64::consts::TAU;
 use std::io::{BufWriter, Write};
 use std::time::Instant;
 
+use quadrel::Ray;
 use quadrel::glam::DVec2;
-use quadrel::{MeshTree, Ray};
 use quadrel_io::import::model;
 
 const BEAMS: u32 = 64;
@@ -16,9 +16,8 @@ const RANGE_M: f64 = 200.0;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let path = std::env::args_os().nth(1).ok_or("name a mesh file")?;
-    let city = model::open(path.as_ref())?;
-    let up = city.up.unwrap_or_else(|| city.mesh.thinnest_axis());
-    let tree = MeshTree::build(&city.mesh, up);
+    let city = model::open(path)?;
+    let (tree, up) = (city.tree(), city.up);
 
     let place = up.ground(tree.bounds().centre());
     let sensor = up.lift(place, tree.height_at(place).ok_or("the mesh has a hole at its middle")? + 2.0);

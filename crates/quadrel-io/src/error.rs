@@ -1,4 +1,4 @@
-use std::fmt::Display;
+use std::io;
 use std::path::{Path, PathBuf};
 
 /// What can go wrong with a file.
@@ -11,7 +11,7 @@ pub enum Error {
         /// The file, folder or address.
         path: PathBuf,
         /// The place in it, if there is one, and what is wrong there.
-        problem: String,
+        problem: Box<dyn std::error::Error + Send + Sync>,
     },
     /// An error that belongs to no one file.
     #[error(transparent)]
@@ -23,8 +23,22 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     /// A problem with the file at `path`.
-    pub fn file(path: &Path, problem: impl Display) -> Self {
-        Self::File { path: path.to_owned(), problem: problem.to_string() }
+    pub fn file(path: &Path, problem: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        Self::File { path: path.to_owned(), problem: problem.into() }
+    }
+
+    /// An argument that makes no sense.
+    pub(crate) fn invalid(problem: impl Into<String>) -> Self {
+        quadrel::Error::Invalid(problem.into()).into()
+    }
+
+    /// What the operating system said, if it was the cause: a missing file is not a damaged one.
+    pub fn io_kind(&self) -> Option<io::ErrorKind> {
+        match self {
+            Self::File { problem, .. } => problem.downcast_ref().map(io::Error::kind),
+            Self::Engine(quadrel::Error::Source(cause)) => cause.downcast_ref::<Self>()?.io_kind(),
+            Self::Engine(_) => None,
+        }
     }
 }
 
@@ -37,12 +51,27 @@ impl From<Error> for quadrel::Error {
     }
 }
 
+/// What is wrong with a file, before the file's name is put in front.
+pub(crate) type Problem = Box<dyn std::error::Error + Send + Sync>;
+pub(crate) type Outcome<T = ()> = Result<T, Problem>;
+
+/// Returns the formatted message as a [`Problem`] unless the condition holds.
+macro_rules! ensure {
+    ($holds:expr, $($message:tt)+) => {
+        let holds: bool = $holds;
+        if !holds {
+            return Err(format!($($message)+).into());
+        }
+    };
+}
+pub(crate) use ensure;
+
 /// Names the file that an error is about.
 pub(crate) trait InFile<T> {
     fn in_file(self, path: &Path) -> Result<T>;
 }
 
-impl<T, E: Display> InFile<T> for Result<T, E> {
+impl<T, E: Into<Problem>> InFile<T> for Result<T, E> {
     fn in_file(self, path: &Path) -> Result<T> {
         self.map_err(|problem| Error::file(path, problem))
     }

@@ -6,6 +6,7 @@ pub(crate) use quadrel::picture::{to_linear, to_srgb};
 
 /// A kind of file that holds one mesh.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum MeshFormat {
     /// Binary glTF.
     Glb,
@@ -30,16 +31,18 @@ impl MeshFormat {
     }
 }
 
-/// glTF's codes for the types of numbers, and for a texture that repeats.
+/// glTF's codes for the types of numbers, and for what lies beyond a texture's edges.
 #[allow(dead_code, reason = "some serve only the reader, which is a feature")]
 pub(crate) mod gltf {
+    use quadrel::mesh::Wrap;
+
     pub const BYTE: u32 = 5120;
     pub const UNSIGNED_BYTE: u32 = 5121;
     pub const SHORT: u32 = 5122;
     pub const UNSIGNED_SHORT: u32 = 5123;
     pub const UNSIGNED_INT: u32 = 5125;
     pub const FLOAT: u32 = 5126;
-    pub const REPEAT: u32 = 10497;
+    pub const WRAPS: [(Wrap, u32); 3] = [(Wrap::Repeat, 10497), (Wrap::Mirror, 33648), (Wrap::Clamp, 33071)];
 }
 
 /// The linear colour of triangles that have none but need one.

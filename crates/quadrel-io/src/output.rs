@@ -50,7 +50,7 @@ fn start(path: &Path) -> io::Result<(File, Destination)> {
     let previous = match fs::metadata(path) {
         Ok(previous) if !previous.is_file() => {
             let stream = File::options().write(true).open(path)?;
-            return Ok((tempfile::tempfile()?, Destination::Stream(stream)));
+            return Ok((crate::scratch::scratch_file()?, Destination::Stream(stream)));
         }
         Ok(previous) if previous.permissions().readonly() => {
             return Err(io::Error::new(ErrorKind::PermissionDenied, "the file is read-only"));

@@ -54,9 +54,8 @@ impl Game {
 
         let terrain = Arc::new(Terrain::build(&Landscape::new(1025, 1025, 7)?)?);
         let options = RendererOptions { format: config.format, samples: 1, ..Default::default() };
-        let renderer = Renderer::new(&device, &queue, options);
-        let cache =
-            GpuTerrain::new(&renderer, terrain.frame(), DETAIL_BYTES as u64 + GpuTerrain::SPARE_BYTES);
+        let renderer = Renderer::new(&device, &queue, &options)?;
+        let cache = GpuTerrain::new(&renderer, terrain.frame(), DETAIL_BYTES);
         let survey = Survey::of_terrain(&terrain)?;
         let streamer =
             Streamer::new(terrain, &StreamOptions { memory_bytes: DETAIL_BYTES, ..Default::default() })?;
@@ -85,7 +84,7 @@ impl Game {
             Camera::new(eye, bounds.centre(), Axis::Z, Lens::Perspective { fov_degrees: 60.0 }, size)?;
         let shot = Shot::new(camera, Look::DEFAULT, survey)?;
         // This never waits: coarser nodes stand in for those that are loading.
-        streamer.update(shot.cameras(), &shot.select_options(SelectOptions::default()), selection)?;
+        shot.select(streamer, &SelectOptions::default(), selection)?;
 
         let mut encoder = self.device.create_command_encoder(&Default::default());
         let target =

@@ -9,12 +9,13 @@ use quadrel::{Camera, Lens};
 use wgpu::{BufferUsages, TextureFormat, TextureUsages, TextureView};
 
 use crate::pipelines::DEPTH_BITS;
-use crate::{Content, Drawn, Error, Line, Renderer, Result, Target, resources};
+use crate::{Content, DrawCounts, Error, Line, Renderer, Result, Target, resources};
 
 /// The most bytes that are read back at once.
 const BAND_BYTES: u32 = 32 << 20;
 
 /// An off-screen target that suits a renderer.
+#[derive(Debug)]
 pub struct Canvas {
     size: [u32; 2],
     colour: TextureView,
@@ -65,10 +66,7 @@ impl Canvas {
     pub fn image(&self, renderer: &Renderer) -> Result<Image> {
         let format = self.colour.texture().format();
         if format.remove_srgb_suffix() != TextureFormat::Rgba8Unorm {
-            return Err(quadrel::Error::Invalid(format!(
-                "a canvas in {format:?} cannot be read as an image"
-            ))
-            .into());
+            return Err(Error::invalid(format!("a canvas in {format:?} cannot be read as an image")));
         }
         Ok(Image {
             columns: self.size[0],
@@ -84,9 +82,9 @@ impl Canvas {
         shot: &Shot,
         content: Content,
         lines: &[Line],
-    ) -> Result<(Picture, Drawn)> {
+    ) -> Result<(Picture, DrawCounts)> {
         if shot.camera().size() != self.size {
-            return Err(quadrel::Error::Invalid("the camera and the canvas differ in size".into()).into());
+            return Err(Error::invalid("the camera and the canvas differ in size"));
         }
         let bits = attachment(renderer, self.size, DEPTH_BITS, 1, TextureUsages::COPY_SRC);
         let depth = attachment(renderer, self.size, Renderer::DEPTH_FORMAT, 1, TextureUsages::empty());

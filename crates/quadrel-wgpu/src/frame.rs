@@ -8,10 +8,10 @@ use wgpu::{BindingResource, TextureUsages};
 
 use crate::{Renderer, resources};
 
-/// `Frame` in `frame.wgsl`.
+/// `ViewUniforms` in `frame.wgsl`.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Frame {
+struct ViewUniforms {
     to_clip: Mat4,
     forward: Vec3,
     sun_cameras: u32,
@@ -64,11 +64,11 @@ impl FrameResources {
         let frame = self.frame(shot);
         let alignment = device.limits().min_uniform_buffer_offset_alignment as usize;
         let [first, stride] =
-            [size_of::<Light>(), size_of::<Frame>()].map(|size| size.next_multiple_of(alignment));
+            [size_of::<Light>(), size_of::<ViewUniforms>()].map(|size| size.next_multiple_of(alignment));
         let mut bytes = bytemuck::bytes_of(shot.light()).to_vec();
         for (at, &to_clip) in [frame.to_clip].iter().chain(&frame.to_sun_clip).enumerate() {
             bytes.resize(first + at * stride, 0);
-            bytes.extend_from_slice(bytemuck::bytes_of(&Frame { to_clip, ..frame }));
+            bytes.extend_from_slice(bytemuck::bytes_of(&ViewUniforms { to_clip, ..frame }));
         }
         let buffer = &resources::buffer(device, wgpu::BufferUsages::UNIFORM, &bytes);
         let part = |offset: usize, size: usize| {
@@ -95,7 +95,8 @@ impl FrameResources {
         let group = |at: usize| {
             let shadows =
                 self.shadow_maps.as_ref().filter(|_| at == 0).map_or(&self.no_shadows, |maps| &maps.0);
-            let (frame, light) = (part(first + at * stride, size_of::<Frame>()), part(0, size_of::<Light>()));
+            let (frame, light) =
+                (part(first + at * stride, size_of::<ViewUniforms>()), part(0, size_of::<Light>()));
             resources::group(
                 device,
                 layout,
@@ -110,7 +111,7 @@ impl FrameResources {
         (0..shot.cameras().len()).map(group).collect()
     }
 
-    fn frame(&self, shot: &Shot) -> Frame {
+    fn frame(&self, shot: &Shot) -> ViewUniforms {
         let (camera, suns) = (shot.camera(), &shot.cameras()[1..]);
         let to_clip = |other: &Camera| {
             (other.relative_view_projection() * DMat4::from_translation(camera.eye() - other.eye())).as_mat4()
@@ -126,7 +127,7 @@ impl FrameResources {
         let texel = |sun: &Camera| {
             (sun.pixel_size(0.0) * f64::from(sun.size()[1]) / f64::from(self.shadow_side)) as f32
         };
-        Frame {
+        ViewUniforms {
             to_clip: to_clip(camera),
             forward,
             sun_cameras: suns.len() as u32,

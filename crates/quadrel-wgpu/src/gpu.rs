@@ -69,6 +69,10 @@ impl Gpu {
 }
 
 impl Error {
+    pub(crate) fn invalid(problem: impl Into<String>) -> Self {
+        quadrel::Error::Invalid(problem.into()).into()
+    }
+
     pub(crate) fn device(error: impl ToString) -> Self {
         Self::Device(error.to_string().split_whitespace().collect::<Vec<_>>().join(" "))
     }

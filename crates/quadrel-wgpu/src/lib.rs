@@ -2,27 +2,18 @@
 //!
 //! The [`Renderer`] is a guest: the application owns the device, the encoder, the target and the
 //! submission. It draws relative to the camera, with reversed depth, within WebGPU's default limits.
-//! [`Gpu`] and [`Canvas`] supply a device and a target where there is no window.
+//! [`Gpu`] and [`Canvas`] supply a device and a target where there is no window:
 //!
 //! ```no_run
-//! use quadrel::mesh::{DrawList, Paint};
+//! use quadrel::mesh::Paint;
 //! use quadrel::picture::{Look, Shot, Survey};
-//! use quadrel::{Axis, Camera, Lens, Mesh, MeshTree, glam::dvec3};
-//! use quadrel_wgpu::{Canvas, Content, Gpu, GpuMesh, Renderer, RendererOptions};
+//! use quadrel::{Axis, Mesh, MeshTree};
 //!
 //! let mesh = Mesh::new(vec![[0.0, 0.0, 0.0], [4.0, 0.0, 0.0], [0.0, 4.0, 1.0]], vec![[0, 1, 2]])?;
-//! let tree = MeshTree::build(&mesh, Axis::Z);
-//! let lens = Lens::Perspective { fov_degrees: 60.0 };
-//! let camera = Camera::new(dvec3(1.0, -4.0, 3.0), dvec3(1.0, 1.0, 0.0), Axis::Z, lens, [640, 360])?;
-//! let shot = Shot::new(camera, Look::default(), &Survey::of_mesh(&mesh, Axis::Z))?;
-//! let mut lists = Vec::<DrawList>::new();
+//! let (tree, mut lists) = (MeshTree::build(&mesh, Axis::Z), Vec::new());
+//! let shot = Shot::overview(Look::DEFAULT, &Survey::of_mesh(&mesh, Axis::Z), [640, 360])?;
 //! shot.cull(&tree, &mut lists);
-//!
-//! let gpu = Gpu::open()?;
-//! let mut renderer = Renderer::new(&gpu.device, &gpu.queue, RendererOptions::default());
-//! let uploaded = GpuMesh::new(&renderer, &mesh, &tree, &Paint::default())?;
-//! let canvas = Canvas::new(&renderer, camera.size())?;
-//! let (picture, drawn) = canvas.picture(&mut renderer, &shot, Content::Mesh(&uploaded, &lists), &[])?;
+//! let (picture, _) = quadrel_wgpu::Gpu::open()?.draw_mesh(&shot, &mesh, &tree, &Paint::default(), &lists)?;
 //! # Ok::<(), quadrel_wgpu::Error>(())
 //! ```
 
@@ -34,13 +25,14 @@ mod mesh;
 mod pipelines;
 mod renderer;
 mod resources;
+mod still;
 mod terrain;
 
 pub use canvas::Canvas;
 pub use gpu::Gpu;
 pub use lines::Line;
 pub use mesh::GpuMesh;
-pub use renderer::{Content, Drawn, Renderer, RendererOptions, Target};
+pub use renderer::{Content, DrawCounts, Renderer, RendererOptions, Target};
 pub use terrain::GpuTerrain;
 pub use wgpu;
 

@@ -37,6 +37,7 @@ pub struct Variant {
     pub overlay: Option<Overlay>,
     pub shadows: bool,
     pub imagery: bool,
+    pub cut_outs: bool,
     pub hidden: bool,
 }
 
@@ -160,6 +161,7 @@ impl Pipelines {
             ("OVERLAY", overlay),
             ("SHADOWS", variant.shadows.into()),
             ("IMAGERY", variant.imagery.into()),
+            ("CUT_OUTS", variant.cut_outs.into()),
             ("HIDDEN", variant.hidden.into()),
             ("ENCODE", stores_srgb_unconverted(options.format).into()),
         ];
@@ -167,13 +169,16 @@ impl Pipelines {
             wgpu::PipelineCompilationOptions { constants: &constants, ..Default::default() };
         let blend = (program == Program::Lines).then_some(wgpu::BlendState::ALPHA_BLENDING);
         let (entry_point, target, samples) = match variant.output {
-            Output::Colour => {
-                (Some("fragment"), wgpu::ColorTargetState { blend, ..options.format.into() }, options.samples)
-            }
-            Output::DepthBits => (Some("depth_bits"), DEPTH_BITS.into(), 1),
-            Output::Shadow => (None, DEPTH_BITS.into(), 1),
+            Output::Colour => (
+                Some("fragment"),
+                Some(wgpu::ColorTargetState { blend, ..options.format.into() }),
+                options.samples,
+            ),
+            Output::DepthBits => (Some("depth_bits"), Some(DEPTH_BITS.into()), 1),
+            Output::Shadow => (variant.cut_outs.then_some("shadow"), None, 1),
         };
-        let targets = [Some(target)];
+        let targets = [target];
+        let targets = &targets[..usize::from(variant.output != Output::Shadow)];
         // Depth is reversed, so a negative bias moves a caster away from the sun.
         let slope_scale = if variant.output == Output::Shadow { -1.5 } else { 0.0 };
         device.create_render_pipeline(&wgpu::RenderPipelineDescriptor {
@@ -189,7 +194,7 @@ impl Pipelines {
                 module,
                 entry_point,
                 compilation_options,
-                targets: &targets,
+                targets,
             }),
             primitive: Default::default(),
             depth_stencil: Some(wgpu::DepthStencilState {

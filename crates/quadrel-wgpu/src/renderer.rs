@@ -1,5 +1,6 @@
 //! The passes of a frame.
 
+use std::fmt;
 use std::ops::Range;
 
 use quadrel::mesh::DrawList;
@@ -9,7 +10,7 @@ use wgpu::{CommandEncoder, RenderPass, TextureView};
 
 use crate::frame::FrameResources;
 use crate::pipelines::{Output, Pipelines, Program, Variant};
-use crate::{GpuMesh, GpuTerrain, Line, Result, resources};
+use crate::{Error, GpuMesh, GpuTerrain, Line, Result, resources};
 
 /// What a [`Renderer`] draws into.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +44,7 @@ pub struct Target<'a> {
 }
 
 /// What to draw.
+#[derive(Debug)]
 pub enum Content<'a> {
     /// A mesh, and what is kept of it for each of [`Shot::cameras`].
     Mesh(&'a GpuMesh, &'a [DrawList]),
@@ -52,7 +54,8 @@ pub enum Content<'a> {
 
 /// What a picture took, shadow maps left out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Drawn {
+#[non_exhaustive]
+pub struct DrawCounts {
     /// Skirts included.
     pub triangles: u64,
     /// For the mesh or the terrain.
@@ -63,6 +66,7 @@ pub struct Drawn {
 pub(crate) struct Plan {
     pub program: Program,
     pub imagery: bool,
+    pub cut_outs: bool,
     pub group: wgpu::BindGroup,
     pub index_format: wgpu::IndexFormat,
     pub batches: Vec<Batch>,
@@ -93,15 +97,43 @@ pub struct Renderer {
     frame: FrameResources,
 }
 
+impl fmt::Debug for Renderer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Renderer").field("options", &self.options).finish_non_exhaustive()
+    }
+}
+
 impl Renderer {
     /// The format of depth targets.
     pub const DEPTH_FORMAT: wgpu::TextureFormat = wgpu::TextureFormat::Depth32Float;
 
-    /// Needs no optional feature of the device.
-    pub fn new(device: &wgpu::Device, queue: &wgpu::Queue, options: RendererOptions) -> Self {
+    /// Checks the options. Needs no optional feature of the device.
+    pub fn new(device: &wgpu::Device, queue: &wgpu::Queue, options: &RendererOptions) -> Result<Self> {
+        let options @ RendererOptions { format, samples, shadow_side } = *options;
+        let is_target = format
+            .guaranteed_format_features(device.features())
+            .allowed_usages
+            .contains(wgpu::TextureUsages::RENDER_ATTACHMENT);
+        if !is_target
+            || !matches!(
+                format.sample_type(None, None),
+                Some(wgpu::TextureSampleType::Float { filterable: true })
+            )
+        {
+            return Err(Error::invalid(format!("colours cannot be drawn into {format:?}")));
+        }
+        if ![1, 4].contains(&samples) {
+            return Err(Error::invalid(format!("a pixel has 1 or 4 samples, not {samples}")));
+        }
+        let limit = device.limits().max_texture_dimension_2d;
+        if !shadow_side.is_power_of_two() || shadow_side > limit {
+            return Err(Error::invalid(format!(
+                "a shadow map's side is a power of two up to {limit}, not {shadow_side}"
+            )));
+        }
         let (pipelines, frame) =
             (Pipelines::new(device, options), FrameResources::new(device, options.shadow_side));
-        Self { device: device.clone(), queue: queue.clone(), options, pipelines, frame }
+        Ok(Self { device: device.clone(), queue: queue.clone(), options, pipelines, frame })
     }
 
     /// Records the shadow maps, the content, the sky and the lines. The content may have been culled
@@ -116,7 +148,7 @@ impl Renderer {
         shot: &Shot,
         content: Content,
         lines: &[Line],
-    ) -> Result<Drawn> {
+    ) -> Result<DrawCounts> {
         self.draw_with_depths(encoder, target, None, shot, content, lines)
     }
 
@@ -129,8 +161,13 @@ impl Renderer {
         shot: &Shot,
         content: Content,
         lines: &[Line],
-    ) -> Result<Drawn> {
+    ) -> Result<DrawCounts> {
         let plan = match content {
+            Content::Mesh(_, lists) if lists.len() < shot.cameras().len() => {
+                return Err(Error::invalid(
+                    "a mesh needs a list for each of the shot's cameras: see Shot::cull",
+                ));
+            }
             Content::Mesh(mesh, lists) => mesh.plan(self, shot, lists),
             Content::Terrain(terrain, selection) => terrain.plan(self, shot, selection)?,
         };
@@ -141,7 +178,7 @@ impl Renderer {
                 &mut pass,
                 &plan,
                 camera,
-                Variant { output: Output::Shadow, ..Default::default() },
+                Variant { output: Output::Shadow, cut_outs: plan.cut_outs, ..Default::default() },
             );
         }
         if let Some(depths) = depths {
@@ -153,6 +190,7 @@ impl Renderer {
             overlay: shot.look().overlay,
             shadows: groups.len() > 1,
             imagery: plan.imagery,
+            cut_outs: plan.cut_outs,
             ..Default::default()
         };
         let drawn = self.draw_plan(&mut pass, &plan, 0, variant);
@@ -162,10 +200,16 @@ impl Renderer {
         Ok(drawn)
     }
 
-    fn draw_plan(&mut self, pass: &mut RenderPass, plan: &Plan, camera: usize, variant: Variant) -> Drawn {
+    fn draw_plan(
+        &mut self,
+        pass: &mut RenderPass,
+        plan: &Plan,
+        camera: usize,
+        variant: Variant,
+    ) -> DrawCounts {
         pass.set_pipeline(self.pipelines.get(plan.program, variant));
         pass.set_bind_group(1, &plan.group, &[]);
-        let (mut drawn, mut bound) = (Drawn::default(), None);
+        let (mut drawn, mut bound) = (DrawCounts::default(), None);
         for call in plan.calls.iter().filter(|call| call.cameras >> camera & 1 != 0) {
             if bound.replace(call.batch) != bound {
                 pass.set_bind_group(2, &plan.batches[call.batch].group, &[]);

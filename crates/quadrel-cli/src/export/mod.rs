@@ -10,13 +10,12 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use clap::ArgGroup;
 use quadrel::Rect;
-use quadrel::glam::DVec2;
 use quadrel_io::export::MeshFormat;
 use serde_json::json;
 
-use crate::Usage;
-use crate::camera::{CameraArgs, numbers};
-use crate::input::{Input, Scene};
+use crate::camera::CameraArgs;
+use crate::input::{Input, Opened};
+use crate::{Usage, parse};
 
 #[derive(clap::Args)]
 #[command(group(ArgGroup::new("placed").args(["eye", "target"]).multiple(true)))]
@@ -28,13 +27,14 @@ pub struct Args {
     /// How far above or below a terrain the mesh may lie, in the unit of its heights; 0 is exact
     /// [default: the least that a million triangles allow]
     #[arg(long, value_name = "E", allow_hyphen_values = true, conflicts_with_all = ["eye", "target"])]
+    #[arg(value_parser = parse::not_negative)]
     max_error: Option<f64>,
     /// Write the most exact mesh of a terrain that has at most N triangles
     #[arg(long, value_name = "N", conflicts_with_all = ["max_error", "eye", "target"])]
     max_triangles: Option<usize>,
     /// Write only this rectangle of the ground, in the input's coordinates
     #[arg(long, value_name = "MIN_X,MIN_Y,MAX_X,MAX_Y", allow_hyphen_values = true)]
-    #[arg(value_parser = parse_region, conflicts_with_all = ["eye", "target"])]
+    #[arg(value_parser = parse::rect, conflicts_with_all = ["eye", "target"])]
     region: Option<Rect>,
     /// Print one JSON object
     #[arg(long)]
@@ -47,19 +47,13 @@ pub struct Args {
     input: Input,
 }
 
-fn parse_region(text: &str) -> Result<Rect, String> {
-    let [west, south, east, north] = numbers(text)?;
-    let region = Rect { min: DVec2::new(west, south), max: DVec2::new(east, north) };
-    let sound = region.size().is_finite() && region.size().min_element() > 0.0;
-    sound.then_some(region).ok_or("each minimum must be below its maximum".into())
-}
-
-pub fn run(args: Args, memory: u64) -> Result<()> {
+pub fn run(mut args: Args, memory: u64) -> Result<()> {
     args.input.require()?;
     args.camera.check()?;
     if let Some(format) = args.tiles.format {
         return tiles::export(&args, format, memory);
     }
+    args.input.protect_from([&args.output]);
     ensure!(
         MeshFormat::of(&args.output).is_some(),
         Usage(format!(
@@ -75,9 +69,9 @@ pub fn run(args: Args, memory: u64) -> Result<()> {
     }
     // A terrain leaves half of the memory to its mesh; a camera's nodes take their half out of its budget.
     let input_memory = if args.input.is_mesh() || args.camera.is_given() { memory } else { memory / 2 };
-    match args.input.open(input_memory, &[&args.output])? {
-        Scene::Mesh(scene) => model::export(&args, scene),
-        Scene::Terrain(terrain) => terrain::export(&args, terrain, memory / 2),
+    match args.input.open(input_memory)? {
+        Opened::Mesh(scene) => model::export(&args, scene),
+        Opened::Terrain(terrain) => terrain::export(&args, terrain, memory / 2),
     }
 }
 

@@ -27,7 +27,7 @@ const SNAP_CELLS: f64 = 1e-6;
 
 pub fn export(args: &Args, terrain: Terrain, memory: u64) -> Result<()> {
     let (frame, memory) = (terrain.frame().clone(), usize::try_from(memory).unwrap_or(usize::MAX));
-    let imagery = args.input.imagery(&frame, memory as u64 / IMAGERY_SHARE, &[&args.output])?;
+    let imagery = args.input.imagery(&frame, memory as u64 / IMAGERY_SHARE)?;
     let for_imagery = if imagery.is_some() { memory / IMAGERY_SHARE as usize } else { 0 };
     let mesh = if args.camera.is_given() {
         // As much as `render` gives its streamer, which is gone before the texture is made.

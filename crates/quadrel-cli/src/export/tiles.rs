@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::terrain::IMAGERY_SHARE;
 use super::{Args, rounded_up};
-use crate::input::Scene;
+use crate::input::Opened;
 use crate::progress::Progress;
 use crate::{Usage, note};
 
@@ -104,12 +104,9 @@ pub fn export(args: &Args, format: Format, memory: u64) -> Result<()> {
     }
     let folder = Folder::create(&args.output, &inputs)?;
     // The terrain leaves half of the memory to its tiles.
-    let Scene::Terrain(terrain) = args.input.open(memory / 2, &[])? else {
-        unreachable!("meshes are refused")
-    };
+    let Opened::Terrain(terrain) = args.input.open(memory / 2)? else { unreachable!("meshes are refused") };
     let for_imagery = memory / 2 / IMAGERY_SHARE;
-    let imagery =
-        if format.is_gltf() { args.input.imagery(terrain.frame(), for_imagery, &[])? } else { None };
+    let imagery = if format.is_gltf() { args.input.imagery(terrain.frame(), for_imagery)? } else { None };
     let memory = memory / 2 - if imagery.is_some() { for_imagery } else { 0 };
     let heightmaps = |encoding| TileFormat::Heightmaps { samples: tiles.tile_size.unwrap_or(1025), encoding };
     let layout = match format {

@@ -1,16 +1,27 @@
 //! The options that say how to read a heightmap.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::ValueEnum;
 use quadrel::glam::DVec2;
 use quadrel::terrain::HeightSource;
+use quadrel::{Frame, Rect};
 use quadrel_io::crs::{System, length_unit_m};
-use quadrel_io::import::heightmap::{self, ByteOrder, Encoding, ReadOptions};
+use quadrel_io::import::heightmap::{self, ByteOrder, Decimal, Encoding, ReadOptions};
 
-use super::{guard, open_terrain_file};
+use super::open_terrain_file;
+use crate::parse::{self, Choice, finite, one_of, positive};
 use crate::{Usage, note};
+
+const ENCODINGS: &[Choice<Encoding>] = &[
+    ("gray", Encoding::Gray, "The first channel"),
+    ("terrain-rgb", Encoding::TerrainRgb, "Mapbox's"),
+    ("terrarium", Encoding::Terrarium, "Mapzen's"),
+];
+const BYTE_ORDERS: &[Choice<ByteOrder>] =
+    &[("little", ByteOrder::Little, "As on a PC"), ("big", ByteOrder::Big, "Also called Mac order")];
+const DECIMALS: &[Choice<Decimal>] =
+    &[("point", Decimal::Point, "1,234.5"), ("comma", Decimal::Comma, "1.234,5")];
 
 #[derive(Clone, Debug, Default, PartialEq, clap::Args)]
 #[command(next_help_heading = "Reading heightmaps")]
@@ -18,6 +29,10 @@ pub struct Reading {
     /// The distance between samples; it replaces the file's georeference [default: the file's, or 1]
     #[arg(long, value_name = "SIZE[,SIZE]", value_parser = cell_size)]
     cell_size: Option<DVec2>,
+    /// Where the outer edges of the pixels lie; it replaces the file's place
+    #[arg(long, value_name = "MIN_X,MIN_Y,MAX_X,MAX_Y", allow_hyphen_values = true)]
+    #[arg(value_parser = parse::rect, conflicts_with = "cell_size")]
+    bounds: Option<Rect>,
     /// Multiply heights by this
     #[arg(long, value_name = "FACTOR", allow_hyphen_values = true, value_parser = factor)]
     z_scale: Option<f64>,
@@ -27,81 +42,68 @@ pub struct Reading {
     /// The unit of heights: m, ft, us-ft, cm... [default: the file's; else feet if x and y are, or metres]
     #[arg(long, value_name = "UNIT", value_parser = unit)]
     z_unit: Option<f64>,
-    /// A stored value that marks a hole, beside the one that the file declares
-    #[arg(long, value_name = "VALUE", allow_hyphen_values = true)]
-    nodata: Option<f64>,
+    /// A stored value that marks a hole, beside the one that the file declares; `none` keeps an undeclared -9999 a height
+    #[arg(long, value_name = "VALUE|none", allow_hyphen_values = true, value_parser = nodata)]
+    nodata: Option<Nodata>,
     /// The coordinate system that x and y are in: EPSG:N, a PROJ string, or `local` for plain metres
     #[arg(long, value_name = "EPSG:N")]
     crs: Option<System>,
     /// How a colour picture holds heights
-    #[arg(long)]
-    encoding: Option<EncodingName>,
+    #[arg(long, value_parser = one_of(ENCODINGS))]
+    encoding: Option<Encoding>,
     /// The columns and rows of a RAW file that is not square
-    #[arg(long, value_name = "WxH", value_parser = raw_size)]
+    #[arg(long, value_name = "WxH", value_parser = parse::size::<{ Frame::MAX_SIDE }>)]
     raw_size: Option<[u32; 2]>,
-    /// The byte order of a RAW file [default: little]
-    #[arg(long)]
-    byte_order: Option<ByteOrderName>,
+    /// The byte order of a RAW file [default: little, unless that gives noise]
+    #[arg(long, value_name = "ORDER", value_parser = one_of(BYTE_ORDERS))]
+    byte_order: Option<ByteOrder>,
+    /// The decimal mark in text and tables, for numbers such as 1,234 [default: as the other numbers show]
+    #[arg(long, value_name = "MARK", value_parser = one_of(DECIMALS))]
+    pub decimal: Option<Decimal>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
-enum EncodingName {
-    Gray,
-    TerrainRgb,
-    Terrarium,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
-enum ByteOrderName {
-    Little,
-    Big,
-}
+/// With no value, only the file's own.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Nodata(Option<f64>);
 
 impl Reading {
-    /// Opens heightmaps or one terrain file as a grid of heights, and refuses `outputs` that are
-    /// among their files.
-    pub fn heights(
-        &self,
-        paths: &[PathBuf],
-        cache_bytes: u64,
-        outputs: &[&Path],
-    ) -> Result<Box<dyn HeightSource>> {
+    /// Opens heightmaps or one terrain file as a grid of heights, and names every file that belongs to it.
+    pub fn open(&self, paths: &[PathBuf], cache_bytes: u64) -> Result<(Box<dyn HeightSource>, Vec<PathBuf>)> {
         if let Some(file) = open_terrain_file(paths, self)? {
-            guard(outputs, paths)?;
-            return Ok(Box::new(file.heights()));
+            return Ok((Box::new(file.heights()), paths.to_vec()));
         }
         let options = ReadOptions {
             cell_size: self.cell_size,
+            bounds: self.bounds,
             z_scale: self.z_scale.unwrap_or(1.0),
             z_offset: self.z_offset.unwrap_or(0.0),
             z_unit_m: self.z_unit,
-            nodata: self.nodata,
+            nodata: self.nodata.and_then(|nodata| nodata.0),
+            find_holes: self.nodata != Some(Nodata(None)),
             crs: self.crs.clone(),
-            encoding: self.encoding.map(|name| match name {
-                EncodingName::Gray => Encoding::Gray,
-                EncodingName::TerrainRgb => Encoding::TerrainRgb,
-                EncodingName::Terrarium => Encoding::Terrarium,
-            }),
+            encoding: self.encoding,
             raw_size: self.raw_size,
-            byte_order: self.byte_order.map(|name| match name {
-                ByteOrderName::Little => ByteOrder::Little,
-                ByteOrderName::Big => ByteOrder::Big,
-            }),
+            byte_order: self.byte_order,
+            decimal: self.decimal,
             cache_bytes: cache_bytes as usize,
         };
-        let heights = heightmap::open(paths, &options)?;
-        guard(outputs, heights.files())?;
+        let heights = heightmap::open(paths, &options).map_err(|error| match error {
+            quadrel_io::Error::Engine(quadrel::Error::Invalid(problem)) => Usage(problem).into(),
+            error => anyhow::Error::from(error),
+        })?;
         heights.notes().iter().for_each(note);
-        Ok(Box::new(heights))
+        let files = heights.files().to_vec();
+        Ok((Box::new(heights), files))
     }
 
-    pub(super) fn is_scaled(&self) -> bool {
-        self.cell_size.is_some() || self.z_scale.or(self.z_unit).is_some()
+    /// Whether an option sets the size of a heightmap's cells or heights.
+    pub fn is_scaled(&self) -> bool {
+        self.cell_size.is_some() || self.bounds.is_some() || self.z_scale.or(self.z_unit).is_some()
     }
 
     /// Refuses options that would be ignored, since `input` is not a heightmap.
     pub fn refuse_for(&self, input: &str) -> Result<()> {
-        if *self != Self::default() {
+        if *self != (Self { decimal: self.decimal, ..Self::default() }) {
             let text = format!(
                 "options such as --cell-size, --z-scale and --crs apply to heightmaps, not to {input}"
             );
@@ -109,10 +111,6 @@ impl Reading {
         }
         Ok(())
     }
-}
-
-fn finite(text: &str) -> Result<f64, &'static str> {
-    text.trim().parse().ok().filter(|number: &f64| number.is_finite()).ok_or("a finite number is expected")
 }
 
 fn factor(text: &str) -> Result<f64, &'static str> {
@@ -125,13 +123,10 @@ fn unit(text: &str) -> Result<f64, &'static str> {
 
 fn cell_size(text: &str) -> Result<DVec2, &'static str> {
     let (east, north) = text.split_once([',', 'x']).unwrap_or((text, text));
-    let size = DVec2::new(finite(east)?, finite(north)?);
-    if size.min_element() > 0.0 { Ok(size) } else { Err("a size above zero is expected") }
+    Ok(DVec2::new(positive(east)?, positive(north)?))
 }
 
-fn raw_size(text: &str) -> Result<[u32; 2], &'static str> {
-    let sides = text
-        .split_once(['x', 'X'])
-        .and_then(|(columns, rows)| Some([columns.parse().ok()?, rows.parse().ok()?]));
-    sides.ok_or("columns and rows such as 1025x513 are expected")
+fn nodata(text: &str) -> Result<Nodata, &'static str> {
+    let value = (text != "none").then(|| text.trim().parse()).transpose();
+    value.map(Nodata).or(Err("a number or `none` is expected"))
 }

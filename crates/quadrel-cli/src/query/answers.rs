@@ -31,7 +31,8 @@ pub fn write(args: &Args, surface: &Surface, batch: &Batch, out: &mut dyn Write)
             write_some(batch, out, &surface.heights(batch.queries(DVec2::from_array))?, 1, number)
         }
         (Kind::Ray, _) => {
-            write_some(batch, out, &surface.first_hits(&batch.queries(two_points))?, 5, hit_cells)
+            let reach = args.max_distance.unwrap_or(f64::INFINITY);
+            write_some(batch, out, &surface.first_hits(&batch.queries(two_points), reach)?, 5, hit_cells)
         }
         (Kind::Nearest, _) => {
             write_some(batch, out, &surface.nearest_points(&batch.queries(DVec3::from_array))?, 5, hit_cells)

@@ -10,11 +10,12 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use quadrel::Axis;
+use quadrel_io::import::model::ModelOptions;
 
 use self::surface::Surface;
-use self::table::{Check, Decimal, Table, Wanted};
-use crate::input::{Input, Scene};
-use crate::{Usage, note};
+use self::table::{Check, Table, Wanted};
+use crate::input::Input;
+use crate::{Usage, note, parse};
 
 /// The share of the memory budget, as a divisor, that goes to the rows of a batch.
 const BATCH_SHARE: u64 = 4;
@@ -46,9 +47,9 @@ pub struct Args {
     /// The headings of the columns to read, in the query's order [default: found by their usual names]
     #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
     columns: Vec<String>,
-    /// The table's decimal mark, for numbers such as 1,234 [default: as its other numbers show]
-    #[arg(long)]
-    decimal: Option<Decimal>,
+    /// For ray: ignore hits farther than this, in the unit of `distance`
+    #[arg(long, value_name = "D", allow_hyphen_values = true, value_parser = parse::positive)]
+    max_distance: Option<f64>,
     /// For sight: both heights are above the surface
     #[arg(long)]
     above_ground: bool,
@@ -82,7 +83,8 @@ impl Args {
         matches!(self.kind, Kind::Height | Kind::Rect)
     }
 
-    fn wanted(&self, up: Axis) -> Wanted {
+    fn wanted(&self, surface: &Surface) -> Wanted {
+        let up = surface.up();
         let [reads, adds] = self.names().map(|names| names.split(',').map(String::from).collect::<Vec<_>>());
         // On a y-up mesh, a table with x, y and z means x and z for the ground.
         let own_axis =
@@ -90,7 +92,7 @@ impl Args {
         let own_axes = reads.iter().zip(up.ground_indices().into_iter().cycle()).map(own_axis);
         let preferred =
             if self.is_on_the_ground() && up != Axis::Z { own_axes.collect() } else { Vec::new() };
-        Wanted { reads, preferred, chosen: self.columns.clone(), adds }
+        Wanted { reads, preferred, chosen: self.columns.clone(), adds, is_projected: surface.is_projected() }
     }
 
     fn check(&self) -> Check {
@@ -109,6 +111,10 @@ impl Args {
         ensure!(
             self.kind == Kind::Sight || !(self.above_ground || self.flat),
             Usage("--above-ground and --flat apply to sight".into())
+        );
+        ensure!(
+            self.kind == Kind::Ray || self.max_distance.is_none(),
+            Usage("--max-distance applies to ray".into())
         );
         ensure!(
             !self.ids || self.kind == Kind::Rect && self.input.is_mesh(),
@@ -132,19 +138,19 @@ pub fn run(args: Args, memory: u64) -> Result<()> {
         None => ("standard input".into(), Box::new(io::stdin())),
     };
     let share = (memory / BATCH_SHARE).min(STREAMED_BATCH_BYTES);
-    let surface = match args.input.open(memory - share, &[])? {
-        Scene::Mesh(scene) => {
-            if args.is_on_the_ground() || args.above_ground {
-                scene.require_up()?;
-            }
-            Surface::Mesh(scene.tree()?, scene.coordinates())
+    let surface = if args.input.is_mesh() {
+        let scene = args.input.mesh(&ModelOptions { memory_bytes: memory, textures: false })?;
+        if args.is_on_the_ground() || args.above_ground {
+            scene.require_up()?;
         }
-        Scene::Terrain(terrain) => Surface::Terrain(terrain),
+        Surface::Mesh(scene.tree()?, scene.coordinates())
+    } else {
+        Surface::Terrain(args.input.terrain(memory - share)?)
     };
     let table = Table {
         name,
-        wanted: args.wanted(surface.up()),
-        decimal: args.decimal,
+        wanted: args.wanted(&surface),
+        decimal: args.input.reading.decimal,
         check: args.check(),
         memory: if surface.is_streamed() { share } else { share.min(RESIDENT_BATCH_BYTES) } as usize,
     };

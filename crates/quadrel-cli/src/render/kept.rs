@@ -14,8 +14,6 @@ use crate::stage::{Stage, Subject};
 pub struct Kept<'a> {
     pub lists: Vec<DrawList>,
     pub selection: Selection,
-    /// The most that a terrain's detail may take.
-    pub memory: u64,
     stage: &'a Stage,
     options: SelectOptions,
     /// Started only when needed, since the CPU back end can do without.
@@ -33,9 +31,9 @@ pub struct Figures {
 }
 
 impl<'a> Kept<'a> {
-    pub fn new(stage: &'a Stage, memory: u64, pixel_error: f64, cull: bool) -> Self {
+    pub fn new(stage: &'a Stage, pixel_error: f64, cull: bool) -> Self {
         let options = SelectOptions { pixel_error, cull, ..Default::default() };
-        Self { lists: Vec::new(), selection: Selection::default(), memory, stage, options, streamer: None }
+        Self { lists: Vec::new(), selection: Selection::default(), stage, options, streamer: None }
     }
 
     /// Culls or selects for some of a shot's cameras, the first among them, and waits for all detail.
@@ -48,7 +46,7 @@ impl<'a> Kept<'a> {
                 }
             }
             Subject::Terrain(terrain, imagery) => {
-                let memory_bytes = usize::try_from(self.memory / 2).unwrap_or(usize::MAX);
+                let memory_bytes = self.stage.detail_bytes;
                 let options = StreamOptions { memory_bytes, imagery: imagery.clone(), wake: None };
                 let streamer = match &mut self.streamer {
                     Some(streamer) => streamer,

@@ -1,6 +1,6 @@
 //! `quadrel render`.
 
-pub mod backend;
+mod backend;
 mod kept;
 
 use std::io::Write;
@@ -48,7 +48,7 @@ pub struct Args {
     look: LookArgs,
 }
 
-pub fn run(args: Args, memory: u64) -> Result<()> {
+pub fn run(mut args: Args, memory: u64) -> Result<()> {
     require_extension(&args.output, &["png"])?;
     args.depth.iter().try_for_each(|depth| require_extension(depth, &["tif", "tiff"]))?;
     ensure!(
@@ -60,8 +60,8 @@ pub fn run(args: Args, memory: u64) -> Result<()> {
     let mut picture_file = Output::create(&args.output)?;
     let mut depth_file = args.depth.as_deref().map(Output::create).transpose()?;
 
-    let outputs: Vec<&Path> = [&*args.output].into_iter().chain(args.depth.as_deref()).collect();
-    let stage = Stage::open(&args.input, memory, &outputs)?;
+    args.input.protect_from([&args.output].into_iter().chain(&args.depth));
+    let stage = Stage::open(&args.input, memory)?;
     if args.look.may_fit(&args.camera) {
         stage.fit(&mut look);
     }
@@ -72,7 +72,7 @@ pub fn run(args: Args, memory: u64) -> Result<()> {
     let map = args.map.then(|| shot.map(&stage.survey)).transpose()?;
     let gpu = backend::open_gpu(args.backend)?;
 
-    let mut kept = Kept::new(&stage, memory, args.camera.pixel_error, !args.no_cull);
+    let mut kept = Kept::new(&stage, args.camera.pixel_error, !args.no_cull);
     let shows_nodes = matches!(look.overlay, Some(Overlay::Quads | Overlay::Lod));
     let (mut picture, backend, draw_calls) =
         backend::draw(gpu, args.backend, &stage, map.as_ref().unwrap_or(&shot), &mut kept, shows_nodes)?;

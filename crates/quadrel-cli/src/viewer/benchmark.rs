@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use quadrel::glam::DVec3;
-use quadrel_wgpu::{Canvas, Drawn, Gpu, wgpu};
+use quadrel_wgpu::{Canvas, DrawCounts, Gpu, wgpu};
 use serde_json::{Value, json};
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
@@ -14,7 +14,7 @@ use super::rig::Pose;
 use super::scene::Scene;
 use super::viewport::{Settings, Viewport};
 use super::{Args, NO_ADAPTER};
-use crate::render::backend::quietly;
+use crate::quiet::quietly;
 use crate::stage::Stage;
 
 /// Each takes two of a query set's 4096 timestamps.
@@ -50,7 +50,7 @@ struct Sample {
 
 pub fn run_off_screen(args: &Args, settings: Settings, memory: u64) -> Result<()> {
     let gpu = quietly(Gpu::open).context(NO_ADAPTER)?;
-    let scene = Scene::new(&gpu, Stage::open(&args.input, memory, &[])?, memory, None)?;
+    let scene = Scene::new(&gpu, Stage::open(&args.input, memory)?, None)?;
     let mut viewport = Viewport::new(scene, args.camera.clone(), settings)?;
     let canvas = Canvas::new(&viewport.scene.renderer, viewport.size)?;
     // The first picture compiles the shaders.
@@ -96,7 +96,7 @@ impl Benchmark {
     }
 
     /// Moves on, and submits the frame.
-    pub fn frame(&mut self, viewport: &mut Viewport, canvas: &Canvas) -> Result<Drawn> {
+    pub fn frame(&mut self, viewport: &mut Viewport, canvas: &Canvas) -> Result<DrawCounts> {
         self.fly(viewport);
         viewport.update()?;
         if let Some((_, error)) = viewport.scene.status.failures.pop() {
@@ -126,7 +126,7 @@ impl Benchmark {
     }
 
     /// `work` is the frame thread's part of `frame`.
-    pub fn record(&mut self, viewport: &Viewport, drawn: Drawn, work: Duration, frame: Duration) {
+    pub fn record(&mut self, viewport: &Viewport, drawn: DrawCounts, work: Duration, frame: Duration) {
         let work_cpu = thread_time().zip(self.thread_time).map(|(now, before)| now - before);
         let ([resident_bytes, cpu_ms], figures) = (process_use(&mut self.system), viewport.scene.figures());
         self.samples.push(Sample {

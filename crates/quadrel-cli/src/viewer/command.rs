@@ -11,7 +11,8 @@ use quadrel::picture::Look;
 use super::viewport::Viewport;
 use crate::Arguments;
 use crate::input::Input;
-use crate::look::{COLOURINGS, Choice, OVERLAYS};
+use crate::look::{COLOURINGS, OVERLAYS};
+use crate::parse::Choice;
 use crate::stage::Stage;
 
 /// The options on this process's command line that say how to read its input.

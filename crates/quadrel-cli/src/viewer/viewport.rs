@@ -5,7 +5,7 @@ use quadrel::glam::DVec3;
 use quadrel::picture::{Look, Shot};
 use quadrel::terrain::detail::SelectOptions;
 use quadrel::{Aabb, Camera, Lens};
-use quadrel_wgpu::{Canvas, Drawn, Line, wgpu};
+use quadrel_wgpu::{Canvas, DrawCounts, Line, wgpu};
 
 use super::rig::{Mode, Pose, Rig, Steering};
 use super::scene::{DrawnSurface, Scene};
@@ -141,7 +141,7 @@ impl Viewport {
         encoder: &mut wgpu::CommandEncoder,
         canvas: &Canvas,
         lines: &[Line],
-    ) -> Result<Drawn> {
+    ) -> Result<DrawCounts> {
         let shot = self.shot(self.camera()?)?;
         let (renderer, content) = self.scene.content();
         Ok(renderer.draw(encoder, canvas.target(), &shot, content, lines)?)

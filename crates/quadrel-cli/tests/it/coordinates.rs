@@ -91,6 +91,22 @@ fn both_sides_of_a_seam_are_asked() {
     {
         assert_eq!(ask("sight --flat", row), [visible], "{row}");
     }
+    let east = ask("ray", "-1,0.5,3.5,1,0,0");
+    let west = ask("ray", "1,0.5,4.5,-1,0,0");
+    assert_near(&[&east[1], &west[1]], &[1.5, -1.5]);
+    assert_near(&ask("nearest", "0.1,0.5,1e11")[1..], &[-2.0]);
+    assert_eq!(ask("ray --max-distance 2e5", "-1,0.5,3.5,1,0,0")[0], "");
+}
+
+#[test]
+fn degrees_are_not_taken_for_a_projection_s_metres() {
+    let folder = ramp(5e5, 5e6, 10.0);
+    let query = "query nearest ramp.asc --crs EPSG:32631 --points a.csv";
+    folder.write("a.csv", "lon,lat,z\n3,45,0\n");
+    assert!(folder.run(query, 1).1.contains("line 2: the row is in longitude and latitude"));
+    folder.run(&format!("{query} --columns lon,lat,z"), 0);
+    folder.write("a.csv", "lon,lat,z\n500000,5000000,10\n");
+    assert!(folder.run(query, 0).0.contains(",10,0.0,"));
 }
 
 #[test]

@@ -37,7 +37,7 @@ fn hills(is_hole: impl Fn(u32, u32) -> bool) -> Folder {
 }
 
 fn read(folder: &Folder, name: &str) -> Model {
-    model::open(&folder.path(name)).unwrap()
+    model::open(folder.path(name)).unwrap()
 }
 
 fn ground(model: &Model) -> Rect {
@@ -152,9 +152,9 @@ fn imagery_becomes_a_texture_that_lies_in_place() {
     let Model { positions, paint, .. } = read(&folder, "a.obj");
     let texture = paint.materials.iter().find_map(|material| material.texture.as_ref()).unwrap();
     for (position, [u, v]) in positions.iter().zip(&paint.vertex_uvs) {
-        let [x, y] = [(u, texture.columns), (v, texture.rows)]
+        let [x, y] = [(u, texture.image.columns), (v, texture.image.rows)]
             .map(|(share, side)| ((share * side as f32) as u32).min(side - 1));
-        let [red, green, ..] = texture.pixels[(y * texture.columns + x) as usize].map(f64::from);
+        let [red, green, ..] = texture.image.pixels[(y * texture.image.columns + x) as usize].map(f64::from);
         let from_north_west = (DVec3::from(*position).truncate() - place(0, 0)).abs();
         assert!((dvec2(red * 3.0, green * 2.0) - from_north_west).abs().max_element() < 5.0, "{position:?}");
     }
@@ -178,8 +178,8 @@ fn bad_requests_are_refused_and_write_nothing() {
     let folder = hills(|column, _| column < 100);
     folder.run("build hills.asc -o lossy.qdl --max-error 0.75", 0);
     for (arguments, status, cause) in [
-        ("hills.asc --max-error -1", 1, "not negative"),
-        ("hills.asc --max-error nan", 1, "finite"),
+        ("hills.asc --max-error -1", 2, "not negative"),
+        ("hills.asc --max-error nan", 2, "finite"),
         ("hills.asc --max-triangles 1", 1, "more than 1"),
         ("hills.asc --region 0,0,9,9", 1, "outside"),
         ("hills.asc --region 500000,5000000,500050,5000050", 1, "no valid cell"),

@@ -67,6 +67,15 @@ fn bad_usage_is_2_and_bad_input_is_1() {
         "info wall.obj west.asc",
         "build wall.obj -o a.qdl",
         "build -o a.qdl",
+        "info west.asc --raw-size 3x2",
+        "info missing.raw --raw-size 0x2",
+        "info missing.tif --nodata some",
+        "info missing.tif --bounds 1,1,0,2",
+        "build missing.tif -o a.qdl --max-error -1",
+        "export missing.tif -o a.obj --max-error -1",
+        "export missing.tif -o a.obj --eye 1,2,3 --fov 0",
+        "query ray missing.tif --max-distance 0",
+        "query height missing.tif --max-distance 1",
     ];
     for arguments in usages {
         assert_eq!(folder.run(arguments, 2).0, "");
@@ -76,7 +85,6 @@ fn bad_usage_is_2_and_bad_input_is_1() {
     for name in ["missing.tif", "cut.asc", "notes.doc"] {
         assert!(folder.run(&format!("info {name}"), 1).1.contains(&format!("error: {name}: ")));
     }
-    assert!(folder.run("info west.asc --raw-size 3x2", 1).1.contains("only to RAW"));
     for size in ["8MiB", "1.5g", "100MB", "1000000000"] {
         folder.run(&format!("--threads 3 info west.asc --memory {size}"), 0);
     }
@@ -116,21 +124,26 @@ fn a_closed_pipe_ends_the_command_quietly() {
 }
 
 #[test]
-fn every_command_points_out_an_undeclared_hole() {
+fn an_undeclared_hole_is_one_unless_the_user_says_otherwise() {
     let folder = folder();
     folder.write("deep.asc", GRID.replace("4 -1", "4 -9999"));
-    folder.write("point.csv", "101,203\n");
-    for command in [
-        "info",
-        "info --as-mesh",
-        "build -o a.qdl",
-        "export -o a.obj",
-        "query height --points point.csv",
-        "render -o a.png --size 8x8 --backend cpu",
-    ] {
-        let notes = folder.run(&format!("{command} deep.asc"), 0).1;
-        assert_eq!(notes.matches("--nodata -9999").count(), 1, "{command}");
+    folder.run("build deep.asc -o deep.qdl", 0);
+    for (input, low, holes) in
+        [("deep.asc", 1.5, 1), ("deep.qdl", 1.5, 1), ("deep.asc --nodata none", -9999.0, 0)]
+    {
+        let facts = folder.json(&format!("info {input}"));
+        assert_eq!((&facts["min"], &facts["nodata_count"]), (&low.into(), &holes.into()), "{input}");
     }
+}
+
+#[test]
+fn every_command_refuses_a_mesh_beyond_its_memory() {
+    let folder = folder();
+    folder.write("big.obj", format!("{WALL}{}", "f 1 2 3\n".repeat(150_000)));
+    for command in ["info", "export -o a.glb", "query nearest", "render -o a.png --backend cpu"] {
+        assert!(folder.run(&format!("{command} big.obj --memory 8MiB"), 1).1.contains("raise --memory"));
+    }
+    folder.run("info big.obj --memory 16MiB", 0);
 }
 
 #[test]

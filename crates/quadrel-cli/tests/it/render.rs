@@ -99,16 +99,17 @@ fn impossible_requests_are_refused_and_leave_the_old_picture() {
     let folder = folder();
     folder.write("out.png", "old");
     for (options, status, message) in [
-        ("--eye 1,2,3 --target 1,2,3", 1, "same point"),
-        ("--eye nan,0,0", 1, "finite"),
-        ("--eye 1e300,0,0", 1, "from the scene"),
-        ("--eye 1,2", 2, "3 numbers"),
-        ("--fov 180", 1, "field of view"),
-        ("--size 0x5", 1, "0 x 5"),
-        ("--size 99999x5", 1, "16384"),
-        ("--far -1", 1, "view distance"),
-        ("--pixel-error -1", 1, "--pixel-error"),
-        ("--sun 0,100", 1, "elevation"),
+        ("--eye 1,2,3 --target 1,2,3", 2, "same point"),
+        ("--eye nan,0,0", 2, "finite"),
+        ("--eye 1e300,0,0", 2, "under 1e14"),
+        ("--eye 1,2", 2, "3 finite numbers"),
+        ("--fov 180", 2, "field of view"),
+        ("--size 0x5", 2, "from 1 to"),
+        ("--size 99999x5", 2, "16384"),
+        ("--far -1", 2, "view distance"),
+        ("--pixel-error -1", 2, "--pixel-error"),
+        ("--sun 0,100", 2, "elevation"),
+        ("--haze -1", 2, "haze"),
         ("--depth depth.png", 2, ".tif"),
         ("--depth nowhere/depth.tif", 1, "nowhere"),
     ] {

@@ -1,7 +1,6 @@
 //! A projection as files describe it, and the PROJ string for it.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
 
 use super::units::{length_unit_m, plain};
 
@@ -96,41 +95,91 @@ pub(super) fn of_code(code: u16) -> Option<&'static str> {
 
 /// The datum's terms in the PROJ string of an EPSG code.
 pub(super) fn datum_of_code(code: u16) -> Option<String> {
-    let is_datum =
-        |term: &(&str, &str)| ["datum", "ellps", "a", "b", "rf", "towgs84", "pm"].contains(&term.0);
-    let terms = terms(of_code(code)?).filter(is_datum);
-    Some(terms.map(|(name, value)| format!("+{name}={value}")).collect::<Vec<_>>().join(" "))
+    of_code(code).map(datum_of)
 }
+
+/// For common datums: the code of a system on each, and its names in ESRI's and EPSG's text.
+const DATUMS: &[(u16, &str)] = &[
+    (4326, "wgs1984 wgs84 worldgeodeticsystem1984"),
+    (4269, "northamerican1983 northamericandatum1983 nad83"),
+    (4267, "northamerican1927 northamericandatum1927 nad27"),
+    (4121, "ggrs1987 greekgeodeticreferencesystem1987"),
+    (4123, "kkj kartastokoordinaattijarjestelma1966"),
+    (4124, "rt1990 riketskoordinatsystem1990"),
+    (4135, "oldhawaiian"),
+    (4139, "puertorico"),
+    (4141, "israel israel1993"),
+    (4146, "kalianpur1975"),
+    (4149, "ch1903"),
+    (4150, "ch1903+"),
+    (4156, "sjtsk"),
+    (4178, "pulkovo1942adj1983 pulkovo194283"),
+    (4179, "pulkovo1942adj1958 pulkovo194258"),
+    (4181, "luxembourg1930 luxembourgreferenceframe"),
+    (4201, "adindan"),
+    (4202, "australian1966 australiangeodeticdatum1966"),
+    (4203, "australian1984 australiangeodeticdatum1984"),
+    (4204, "ainelabd1970"),
+    (4207, "lisbon lisbon1937"),
+    (4209, "arc1950"),
+    (4210, "arc1960"),
+    (4211, "batavia"),
+    (4214, "beijing1954"),
+    (4218, "bogota bogota1975"),
+    (4221, "campoinchauspe"),
+    (4222, "cape"),
+    (4225, "corregoalegre corregoalegre197072"),
+    (4229, "egypt1907"),
+    (4230, "european1950 europeandatum1950"),
+    (4237, "hungarian1972 hungariandatum1972"),
+    (4240, "indian1975"),
+    (4245, "kertau kertau1968"),
+    (4248, "provisionalsamerican1956 provisionalsouthamericandatum1956"),
+    (4253, "luzon1911"),
+    (4261, "merchich"),
+    (4263, "minna"),
+    (4265, "montemario"),
+    (4272, "newzealand1949 newzealandgeodeticdatum1949"),
+    (4274, "datum73"),
+    (4275, "ntf nouvelletriangulationfrancaise"),
+    (4277, "osgb1936 ordnancesurveyofgreatbritain1936"),
+    (4284, "pulkovo1942"),
+    (4289, "amersfoort"),
+    (4298, "timbalai1948"),
+    (4299, "tm65"),
+    (4300, "tm75 geodeticdatumof1965"),
+    (4301, "tokyo"),
+    (4312, "mgi militargeographischeinstitut"),
+    (4313, "belge1972 reseaunationalbelge1972"),
+    (4314, "deutscheshauptdreiecksnetz"),
+    (4322, "wgs1972 wgs72"),
+    (4611, "hongkong1980"),
+    (4618, "southamerican1969 southamericandatum1969"),
+];
 
 /// The terms for a common datum. ESRI's text gives only its name, not its shift from WGS 84.
 pub(super) fn datum_of_name(name: &str) -> Option<String> {
     let name = plain(name.strip_prefix("D_").unwrap_or(name));
-    datum_of_code(match name.trim_end_matches("ensemble") {
-        "wgs1984" | "wgs84" | "worldgeodeticsystem1984" => 4326,
-        "northamerican1983" | "northamericandatum1983" | "nad83" => 4269,
-        "northamerican1927" | "northamericandatum1927" | "nad27" => 4267,
-        "osgb1936" | "ordnancesurveyofgreatbritain1936" => 4277,
-        "ch1903+" => 4150,
-        "ch1903" => 4149,
-        "amersfoort" => 4289,
-        "deutscheshauptdreiecksnetz" => 4314,
-        "european1950" | "europeandatum1950" => 4230,
-        "mgi" | "militargeographischeinstitut" => 4312,
-        "belge1972" | "reseaunationalbelge1972" => 4313,
-        "sjtsk" => 4156,
-        "tm65" => 4299,
-        "tm75" | "geodeticdatumof1965" => 4300,
-        "montemario" => 4265,
-        "pulkovo1942" => 4284,
-        "tokyo" => 4301,
-        _ => return None,
-    })
+    let is_named = |names: &str| names.split(' ').any(|known| known == name.trim_end_matches("ensemble"));
+    datum_of_code(DATUMS.iter().find(|(_, names)| is_named(names))?.0)
+}
+
+/// Whether some terms place their datum against WGS 84.
+pub(super) fn is_tied(proj: &str) -> bool {
+    terms(proj).any(|(name, _)| ["datum", "towgs84", "nadgrids"].contains(&name))
+}
+
+/// The terms that say which datum a PROJ string is on.
+pub(super) fn datum_of(proj: &str) -> String {
+    let is_datum =
+        |term: &(&str, &str)| ["datum", "ellps", "a", "b", "rf", "towgs84", "pm"].contains(&term.0);
+    terms(proj).filter(is_datum).map(|(name, value)| format!("+{name}={value}")).collect::<Vec<_>>().join(" ")
 }
 
 /// The terms for a datum of which only the ellipsoid is known, and perhaps the shift to WGS 84.
 pub(super) fn datum_of_ellipsoid(radius_m: f64, inverse_flattening: f64, shift: &[f64]) -> String {
     let is = |known: f64| radius_m == 6_378_137.0 && (inverse_flattening - known).abs() < 1e-7;
-    let mut datum = if is(298.257_223_563) {
+    let ellipsoid = if is(298.257_223_563) {
         "+ellps=WGS84".to_owned()
     } else if is(298.257_222_101) {
         "+ellps=GRS80".to_owned()
@@ -139,10 +188,15 @@ pub(super) fn datum_of_ellipsoid(radius_m: f64, inverse_flattening: f64, shift: 
     } else {
         format!("+a={radius_m} +b={radius_m}")
     };
-    for (index, value) in shift.iter().enumerate() {
-        let _ = write!(datum, "{}{value}", if index == 0 { " +towgs84=" } else { "," });
-    }
-    datum
+    ellipsoid + &shift_term(shift)
+}
+
+/// The term for a shift to WGS 84, after a space; nothing for none.
+pub(super) fn shift_term(shift: &[f64]) -> String {
+    (0..)
+        .zip(shift)
+        .map(|(at, value)| format!("{}{value}", if at == 0 { " +towgs84=" } else { "," }))
+        .collect()
 }
 
 /// The names and values in a PROJ string.

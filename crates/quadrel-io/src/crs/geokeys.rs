@@ -7,7 +7,7 @@ use quadrel::terrain::GroundUnit;
 use super::System;
 use super::definition::{self, Method, Parameters};
 use super::units::{FOOT_M, US_SURVEY_FOOT_M};
-use crate::import::raster::{Outcome, ensure};
+use crate::error::{Outcome, ensure};
 
 const MODEL_TYPE: u16 = 1024;
 const RASTER_TYPE: u16 = 1025;
@@ -177,7 +177,11 @@ impl GeoKeys {
             let meridian = self.real(&[PRIME_MERIDIAN_LONGITUDE]).filter(|longitude| *longitude != 0.0);
             Some(meridian.map_or(datum.clone(), |longitude| format!("{datum} +pm={longitude}")))
         };
-        known.or_else(described)
+        let shifted = |datum: String| match shift.is_empty() || definition::is_tied(&datum) {
+            true => datum,
+            false => datum + &definition::shift_term(shift),
+        };
+        known.or_else(described).map(shifted)
     }
 
     fn projection(&self, unit_m: f64) -> Option<String> {

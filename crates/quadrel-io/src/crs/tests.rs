@@ -38,6 +38,30 @@ fn an_old_ellipsoid_needs_a_datum() {
     assert!(!["4326", "3857", "2056", "27700", "2154", "+proj=sinu +R=6371007"].into_iter().any(lacks));
 }
 
+#[test]
+fn a_datum_is_shifted_by_its_name_or_its_own_numbers_or_else_refused() {
+    let text = |datum: &str, ellipsoid: &str, shift: &str| {
+        crs(&format!(
+            r#"GEOGCS["G",DATUM["{datum}",SPHEROID["S",{ellipsoid}]{shift}],UNIT["Degree",0.0174532925199433]]"#
+        ))
+    };
+    let (wgs84, place, hayford) = (crs("4326"), DVec2::new(23.0, 38.0), "6378388,297");
+    let moved =
+        |from: &Crs, to: &Crs| Projection::pair([from, to]).map(|[from, to]| from.to(&to, place).unwrap());
+    // This datum has a modern ellipsoid, yet lies 300 m off.
+    let greek = text("D_GGRS_1987", "6378137,298.257222101", "");
+    assert_eq!(moved(&greek, &wgs84), moved(&crs("4121"), &wgs84));
+    assert!(moved(&greek, &wgs84).unwrap().distance(place) > 0.002);
+    let shifted = text("Somewhere", hayford, ",TOWGS84[-87,-98,-121]");
+    assert_eq!(
+        moved(&shifted, &wgs84),
+        moved(&crs("+proj=longlat +ellps=intl +towgs84=-87,-98,-121"), &wgs84)
+    );
+    let unknown = text("Somewhere", hayford, "");
+    assert!(moved(&unknown, &wgs84).unwrap_err().contains("no known shift"));
+    assert!(moved(&unknown, &crs("+proj=utm +zone=34 +a=6378388 +rf=297")).is_ok());
+}
+
 /// The longitudes and latitudes are those of GDAL 3.10.3, without shift grids.
 #[test]
 fn places_agree_with_gdal_to_a_centimetre() {

@@ -4,7 +4,7 @@ use proj4rs::Proj;
 use quadrel::glam::DVec2;
 use quadrel::terrain::Crs;
 
-use super::definition::term;
+use super::definition::{agree, datum_of, is_tied, term};
 
 /// NAD27's shift grids are not at hand; this mean shift is good to about ten metres.
 const NAD27: &str = "+ellps=clrk66 +towgs84=-8,160,176";
@@ -23,10 +23,22 @@ impl Projection {
     /// Spheres and modern ellipsoids need none.
     pub(crate) fn lacks_datum(crs: &Crs) -> bool {
         let term = |name| term(crs.proj.as_deref()?, name);
-        let is_tied = ["datum", "towgs84", "nadgrids"].into_iter().any(|name| term(name).is_some());
         let is_old = term("ellps").is_some_and(|name| !["WGS84", "GRS80", "sphere"].contains(&name))
             || term("a").is_some_and(|radius| radius != "6378137" && term("b") != Some(radius));
-        is_old && !is_tied
+        is_old && !crs.proj.as_deref().is_some_and(is_tied)
+    }
+
+    /// Two systems, if points can be moved between them: both datums must be known, or be the same.
+    pub(crate) fn pair(systems: [&Crs; 2]) -> Result<[Self; 2], String> {
+        let pair = [Self::new(systems[0])?, Self::new(systems[1])?];
+        let [first, second] = systems.map(|crs| datum_of(crs.proj.as_deref().unwrap_or_default()));
+        match systems.into_iter().find(|crs| Self::lacks_datum(crs) && !agree(&first, &second)) {
+            Some(crs) => Err(format!(
+                "the datum of {} has no known shift to WGS 84, which can be hundreds of metres",
+                crs.name
+            )),
+            None => Ok(pair),
+        }
     }
 
     /// Longitude and latitude, as GPS and Cesium have them.

@@ -5,7 +5,7 @@ use quadrel::terrain::GroundUnit;
 use super::System;
 use super::definition::{self, Method, Parameters};
 use super::units::{US_SURVEY_FOOT_M, length_unit_m, plain};
-use crate::import::raster::{Outcome, ensure};
+use crate::error::{Outcome, ensure};
 
 const MAX_DEPTH: usize = 32;
 const PROJECTED: &[&str] = &["PROJCS", "PROJCRS", "PROJECTEDCRS"];
@@ -122,9 +122,14 @@ pub(super) fn parse(text: &str) -> Outcome<System> {
 
 /// The system with the node's EPSG code if the table has it, or else the one described.
 fn named(node: &Node, describe: impl FnOnce() -> Option<String>) -> System {
+    // The text's own shift to WGS 84 counts where the table has none.
+    let suffices = |proj: &str| definition::is_tied(proj) || node.find(&["TOWGS84"]).is_none();
     match node.code() {
-        Some(code) if definition::of_code(code).is_some() => System::from_epsg(code),
-        code => System::new(code.map_or(node.name().to_owned(), |code| format!("EPSG:{code}")), describe()),
+        Some(code) if definition::of_code(code).is_some_and(suffices) => System::from_epsg(code),
+        Some(code) => {
+            System::new(format!("EPSG:{code}"), describe().or(definition::of_code(code).map(str::to_owned)))
+        }
+        None => System::new(node.name().to_owned(), describe()),
     }
 }
 
@@ -132,21 +137,18 @@ fn datum(geographic: &Node) -> Option<String> {
     let datum = geographic.child(&["DATUM", "ENSEMBLE"])?;
     let shift: Vec<f64> =
         datum.child(&["TOWGS84"]).map_or(Vec::new(), |node| (0..7).map_while(|at| node.number(at)).collect());
-    let known = geographic
-        .code()
-        .and_then(definition::datum_of_code)
-        .or_else(|| definition::datum_of_name(datum.name()));
-    known.or_else(|| {
+    let meridian = geographic.child(&["PRIMEM"]).and_then(|node| Some(node.number(1)? * node.unit_degrees()));
+    // ESRI gives a datum the same name whether its longitudes count from Greenwich or from Paris.
+    let with_meridian = |datum: String| match meridian.filter(|longitude| *longitude != 0.0) {
+        Some(longitude) => format!("{datum} +pm={longitude}"),
+        None => datum,
+    };
+    let by_code = geographic.code().and_then(definition::datum_of_code);
+    let known = by_code.or_else(|| definition::datum_of_name(datum.name()).map(with_meridian));
+    known.filter(|known| shift.is_empty() || definition::is_tied(known)).or_else(|| {
         let ellipsoid = datum.child(&["SPHEROID", "ELLIPSOID"])?;
         let radius_m = ellipsoid.number(1)? * ellipsoid.unit().unwrap_or(1.0);
-        let datum = definition::datum_of_ellipsoid(radius_m, ellipsoid.number(2)?, &shift);
-        let meridian =
-            geographic.child(&["PRIMEM"]).and_then(|node| Some(node.number(1)? * node.unit_degrees()));
-        Some(
-            meridian
-                .filter(|longitude| *longitude != 0.0)
-                .map_or(datum.clone(), |at| format!("{datum} +pm={at}")),
-        )
+        Some(with_meridian(definition::datum_of_ellipsoid(radius_m, ellipsoid.number(2)?, &shift)))
     })
 }
 

@@ -1,7 +1,5 @@
 //! Imagery as one texture over a terrain's mesh.
 
-use std::sync::Arc;
-
 use quadrel::glam::{DVec2, UVec2};
 use quadrel::mesh::{Image, Material, Paint};
 use quadrel::terrain::detail::{GridMesh, IMAGE_SIDE, Imagery, NodeId};
@@ -51,7 +49,7 @@ pub fn drape(imagery: &dyn Imagery, frame: &Frame, mesh: &GridMesh, max_side: u3
             .map(|place| ((place * pixels_a_cell(level) - first) / (end - first)).as_vec2().into())
             .collect(),
         triangle_materials: vec![0; mesh.triangles.len()],
-        materials: vec![Material { colour: [1.0; 3], texture: Some(Arc::new(image)) }],
+        materials: vec![Material { colour: [1.0; 3], texture: Some(image.into()) }],
         ..Paint::default()
     };
     Ok((paint, 1 << level.saturating_sub(imagery.finest_level())))

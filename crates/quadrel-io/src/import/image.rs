@@ -1,54 +1,77 @@
-//! PNG and JPEG pictures in memory, such as a mesh's textures.
+//! PNG, JPEG and WebP pictures in memory, such as a mesh's textures.
 
 use std::io::Cursor;
 
 use quadrel::mesh::Image;
 
-use super::raster::{Outcome, ensure};
+use crate::error::{Outcome, ensure};
 
 /// A gibibyte of pixels: 16384 x 16384.
 const MAX_PIXELS: u64 = 1 << 28;
 
-/// Decodes a PNG or a JPEG, whichever the first bytes show.
-pub(crate) fn decode(bytes: &[u8]) -> Result<Image, String> {
+/// Hears how many pixels a picture has before they take memory, and may refuse them.
+pub(crate) type Admit<'a> = &'a dyn Fn(u64) -> Result<(), String>;
+
+/// Decodes a picture in the format that its first bytes show.
+pub(crate) fn decode(bytes: &[u8], admit: Admit) -> Outcome<Image> {
     match bytes {
-        [0x89, b'P', b'N', b'G', ..] => decode_png(bytes),
+        [0x89, b'P', b'N', b'G', ..] => decode_png(bytes, admit),
         #[cfg(feature = "jpeg")]
-        [0xFF, 0xD8, ..] => decode_jpeg(bytes),
-        _ => Err("the picture is neither a PNG nor a JPEG".into()),
+        [0xFF, 0xD8, ..] => decode_jpeg(bytes, admit),
+        #[cfg(feature = "webp")]
+        [b'R', b'I', b'F', b'F', ..] => decode_webp(bytes, admit),
+        _ => Err("the picture is not a PNG, a JPEG or a WebP".into()),
     }
-    .map_err(|problem| problem.to_string())
 }
 
-fn blank([columns, rows]: [u32; 2]) -> Outcome<Image> {
+fn blank([columns, rows]: [u32; 2], admit: Admit) -> Outcome<Image> {
     let count = u64::from(columns) * u64::from(rows);
     ensure!(
         (1..=MAX_PIXELS).contains(&count),
         "the picture has {columns} x {rows} pixels; the limit is {MAX_PIXELS}"
     );
+    admit(count)?;
     Ok(Image { columns, rows, pixels: bytemuck::zeroed_vec(count as usize) })
 }
 
-fn decode_png(bytes: &[u8]) -> Outcome<Image> {
+#[cfg(feature = "webp")]
+fn decode_webp(bytes: &[u8], admit: Admit) -> Outcome<Image> {
+    let mut decoder = image_webp::WebPDecoder::new(Cursor::new(bytes))?;
+    let mut image = blank(decoder.dimensions().into(), admit)?;
+    let count = image.pixels.len();
+    if decoder.has_alpha() {
+        decoder.read_image(image.pixels.as_flattened_mut())?;
+    } else {
+        decoder.read_image(&mut image.pixels.as_flattened_mut()[..3 * count])?;
+        widen(&mut image.pixels, |[red, green, blue]| [red, green, blue, u8::MAX]);
+    }
+    Ok(image)
+}
+
+/// Spreads out the pixels of `N` bytes that lie at the start of the buffer.
+fn widen<const N: usize>(pixels: &mut [[u8; 4]], whole: impl Fn([u8; N]) -> [u8; 4]) {
+    // From the end, so that none is overwritten before it is read.
+    for index in (0..pixels.len()).rev() {
+        pixels[index] = whole(pixels.as_flattened().as_chunks().0[index]);
+    }
+}
+
+fn decode_png(bytes: &[u8], admit: Admit) -> Outcome<Image> {
     let mut decoder = png::Decoder::new(Cursor::new(bytes));
     decoder.set_transformations(png::Transformations::ALPHA | png::Transformations::normalize_to_color8());
     let mut reader = decoder.read_info()?;
-    let mut image = blank([reader.info().width, reader.info().height])?;
+    let mut image = blank([reader.info().width, reader.info().height], admit)?;
     if reader.next_frame(image.pixels.as_flattened_mut())?.color_type == png::ColorType::GrayscaleAlpha {
-        // From the end, so that no pair is overwritten before it is read.
-        for index in (0..image.pixels.len()).rev() {
-            let [gray, alpha] = image.pixels.as_flattened().as_chunks().0[index];
-            image.pixels[index] = [gray, gray, gray, alpha];
-        }
+        widen(&mut image.pixels, |[gray, alpha]| [gray, gray, gray, alpha]);
     }
     Ok(image)
 }
 
 #[cfg(feature = "jpeg")]
-fn decode_jpeg(bytes: &[u8]) -> Outcome<Image> {
+fn decode_jpeg(bytes: &[u8], admit: Admit) -> Outcome<Image> {
     let (mut decoder, size) =
         jpeg_decoder(Cursor::new(bytes), zune_jpeg::zune_core::colorspace::ColorSpace::RGBA)?;
-    let mut image = blank(size)?;
+    let mut image = blank(size, admit)?;
     decoder.decode_into(image.pixels.as_flattened_mut())?;
     Ok(image)
 }

@@ -6,4 +6,6 @@ pub mod heightmap;
 pub(crate) mod image;
 pub mod imagery;
 pub mod model;
+#[doc(hidden)]
+pub mod number;
 pub(crate) mod raster;

@@ -88,7 +88,7 @@ impl Store {
                 self.damage(what, format_args!("the checksum of its {len} bytes at byte {offset} is wrong"))
             }
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Err(self.changed()),
-            Err(error) => return Err(Error::file(&self.name, format_args!("cannot read {what}: {error}"))),
+            Err(error) => return Err(Error::file(&self.name, format!("cannot read {what}: {error}"))),
         };
         let mut header = self.header.clone();
         let replaced = self.medium.reread_start(&mut header).is_ok() && header != self.header;
@@ -109,7 +109,7 @@ impl Store {
     }
 
     pub fn damage(&self, what: &dyn Display, problem: impl Display) -> Error {
-        Error::file(&self.name, format_args!("{what} is damaged: {problem}"))
+        Error::file(&self.name, format!("{what} is damaged: {problem}"))
     }
 
     fn changed(&self) -> Error {
@@ -131,14 +131,8 @@ impl Writer {
 
     /// Writes to a file that has no name, and is gone when it is closed.
     pub fn temporary() -> Result<Self> {
-        // /tmp is often held in memory, which is what a temporary file is there to spare.
-        let on_disk =
-            (cfg!(target_os = "linux") && std::env::var_os("TMPDIR").is_none()).then_some("/var/tmp");
-        let create = |folder: PathBuf| {
-            let name = PathBuf::from(format!("a temporary file in {}", folder.display()));
-            Ok(Self::new(&name, tempfile::tempfile_in(folder).in_file(&name)?))
-        };
-        on_disk.and_then(|folder| create(folder.into()).ok()).map_or_else(|| create(std::env::temp_dir()), Ok)
+        let name = Path::new("a temporary file");
+        Ok(Self::new(name, crate::scratch::scratch_file().in_file(name)?))
     }
 
     pub fn append(&mut self, bytes: &[u8]) -> Result<Block> {

@@ -4,12 +4,13 @@ mod parts;
 #[cfg(test)]
 mod tests;
 
+use std::fmt;
 use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 use foldhash::HashMap;
 use quadrel::glam::{DAffine2, DVec3, Vec3, Vec4};
-use quadrel::mesh::{DrawList, Image, Paint};
+use quadrel::mesh::{DrawList, Image, Paint, Texture, Wrap};
 use quadrel::picture::{QuadMap, Shot, mip_chain};
 use quadrel::{Axis, Mesh, MeshTree};
 use wgpu::{BindingResource, BufferUsages, TextureUsages};
@@ -19,10 +20,10 @@ use crate::pipelines::Program;
 use crate::renderer::{Batch, Call, Plan};
 use crate::{Renderer, Result, resources};
 
-/// `Placement` in `mesh.wgsl`.
+/// `MeshUniforms` in `mesh.wgsl`.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Placement {
+struct MeshUniforms {
     eye_high: Vec3,
     height: f32,
     eye_low: Vec3,
@@ -38,43 +39,39 @@ pub struct GpuMesh {
     origin: DVec3,
     up: Axis,
     painted: bool,
+    has_cut_outs: bool,
     parts: Vec<Part>,
     batches: Vec<Batch>,
     squares: wgpu::Buffer,
     ground_to_unit: DAffine2,
 }
 
+impl fmt::Debug for GpuMesh {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("GpuMesh").field("origin", &self.origin).finish_non_exhaustive()
+    }
+}
+
 impl GpuMesh {
     /// Uploads a mesh, given with the tree built from it. A texture larger than the device allows
     /// is halved until it fits.
     pub fn new(renderer: &Renderer, mesh: &Mesh, tree: &MeshTree, paint: &Paint) -> Result<Self> {
-        paint.validate(mesh.positions().len(), mesh.triangles().len())?;
-        if tree.order().len() != mesh.triangles().len() {
-            return Err(quadrel::Error::Invalid("the tree was built from another mesh".into()).into());
-        }
+        paint.validate_for(mesh, tree)?;
         let (device, limits) = (&renderer.device, renderer.device.limits());
         let most_bytes =
             limits.max_storage_buffer_binding_size.min(limits.max_buffer_size).min(128 << 20) as usize;
-        let sampler = device.create_sampler(&wgpu::SamplerDescriptor {
-            address_mode_u: wgpu::AddressMode::Repeat,
-            address_mode_v: wgpu::AddressMode::Repeat,
-            mag_filter: wgpu::FilterMode::Linear,
-            min_filter: wgpu::FilterMode::Linear,
-            mipmap_filter: wgpu::MipmapFilterMode::Linear,
-            anisotropy_clamp: 8,
-            ..Default::default()
-        });
-        let white = Image { columns: 1, rows: 1, pixels: vec![[255; 4]] };
+        let white = Texture::from(Image { columns: 1, rows: 1, pixels: vec![[255; 4]] });
+        let mut samplers = HashMap::default();
         let (mut textures, mut numbers) = (HashMap::default(), vec![None; mesh.positions().len()]);
         let split = parts::split(tree.order(), paint, (most_bytes / size_of::<[Vertex; 3]>()) as u32);
-        let upload = |(part, texture): (Part, Option<&Arc<Image>>)| {
+        let upload = |(part, texture): (Part, Option<&Texture>)| {
             let (vertices, indices) = part.geometry(mesh, tree.order(), paint, &mut numbers);
             let vertices = resources::buffer(device, BufferUsages::STORAGE, &vertices);
             let indices = resources::buffer(device, BufferUsages::STORAGE | BufferUsages::INDEX, &indices);
-            let image = texture.map_or(&white, |texture| texture);
-            let view =
-                textures.entry(std::ptr::from_ref(image)).or_insert_with(|| upload_texture(renderer, image));
-            let (view, sampler) = (BindingResource::TextureView(view), BindingResource::Sampler(&sampler));
+            let Texture { image, wrap, .. } = texture.unwrap_or(&white);
+            let sampler = samplers.entry(*wrap).or_insert_with(|| sampler(device, *wrap));
+            let view = textures.entry(Arc::as_ptr(image)).or_insert_with(|| upload_texture(renderer, image));
+            let (view, sampler) = (BindingResource::TextureView(view), BindingResource::Sampler(sampler));
             let bound = [vertices.as_entire_binding(), indices.as_entire_binding(), view, sampler];
             (
                 part,
@@ -94,6 +91,7 @@ impl GpuMesh {
             origin: mesh.origin(),
             up: tree.up(),
             painted: paint.has_colours(),
+            has_cut_outs: paint.has_cut_outs(),
             parts,
             batches,
             squares: resources::buffer(device, BufferUsages::STORAGE, &squares),
@@ -105,7 +103,7 @@ impl GpuMesh {
         let [eye_high, eye_low] = resources::split(shot.camera().eye() / shot.stretch() - self.origin);
         let (matrix, corner) =
             (self.ground_to_unit.matrix2, self.ground_to_unit.transform_point2(self.up.ground(self.origin)));
-        let placement = Placement {
+        let placement = MeshUniforms {
             eye_high,
             height: (self.origin[self.up.index()] - shot.shore()) as f32,
             eye_low,
@@ -131,12 +129,30 @@ impl GpuMesh {
         Plan {
             program: Program::Mesh,
             imagery: false,
+            cut_outs: self.has_cut_outs,
             group: resources::group(&renderer.device, &renderer.pipelines.layouts.mesh[0], &bound),
             index_format: wgpu::IndexFormat::Uint32,
             batches: self.batches.clone(),
             calls,
         }
     }
+}
+
+fn sampler(device: &wgpu::Device, wrap: [Wrap; 2]) -> wgpu::Sampler {
+    let [address_mode_u, address_mode_v] = wrap.map(|wrap| match wrap {
+        Wrap::Repeat => wgpu::AddressMode::Repeat,
+        Wrap::Mirror => wgpu::AddressMode::MirrorRepeat,
+        Wrap::Clamp => wgpu::AddressMode::ClampToEdge,
+    });
+    device.create_sampler(&wgpu::SamplerDescriptor {
+        address_mode_u,
+        address_mode_v,
+        mag_filter: wgpu::FilterMode::Linear,
+        min_filter: wgpu::FilterMode::Linear,
+        mipmap_filter: wgpu::MipmapFilterMode::Linear,
+        anisotropy_clamp: 8,
+        ..Default::default()
+    })
 }
 
 fn upload_texture(renderer: &Renderer, image: &Image) -> wgpu::TextureView {

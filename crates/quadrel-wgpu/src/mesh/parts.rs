@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytemuck::{Pod, Zeroable};
 use foldhash::HashMap;
 use quadrel::Mesh;
-use quadrel::mesh::{Image, Paint};
+use quadrel::mesh::{Paint, Texture};
 use quadrel::picture::{to_linear, to_srgb};
 
 /// `Vertex` in `mesh.wgsl`.
@@ -26,17 +26,15 @@ pub struct Part {
     triangles: u32,
 }
 
-/// The parts, each with its texture. Those that share a texture share its `Arc`.
-pub fn split<'a>(
-    order: &[u32],
-    paint: &'a Paint,
-    most_triangles: u32,
-) -> Vec<(Part, Option<&'a Arc<Image>>)> {
-    let mut parts: Vec<(Part, Option<&Arc<Image>>)> = Vec::new();
+/// The parts, each with its texture. Cutoffs go with the vertices, so they do not set parts apart.
+pub fn split<'a>(order: &[u32], paint: &'a Paint, most_triangles: u32) -> Vec<(Part, Option<&'a Texture>)> {
+    let mut parts: Vec<(Part, Option<&Texture>)> = Vec::new();
     let mut open = HashMap::default();
     for (place, &triangle) in (0..).zip(order) {
         let texture = paint.material(triangle as usize).1;
-        let at = open.entry(texture.map(Arc::as_ptr)).or_insert(usize::MAX);
+        let at = open
+            .entry(texture.map(|texture| (Arc::as_ptr(&texture.image), texture.wrap)))
+            .or_insert(usize::MAX);
         if parts.get(*at).is_none_or(|(part, _)| part.triangles == most_triangles) {
             *at = parts.len();
             parts.push((Part::default(), texture));
@@ -111,7 +109,7 @@ impl Vertex {
         for (byte, factor) in colour.iter_mut().zip(factors).filter(|(_, factor)| *factor != 1.0) {
             *byte = (to_srgb(to_linear(f32::from(*byte) / 255.0) * factor) * 255.0).round() as u8;
         }
-        colour[3] = if texture.is_some() { 255 } else { 0 };
+        colour[3] = texture.map_or(0, |texture| texture.cutoff.saturating_add(1));
         Self {
             position: mesh.positions()[index],
             colour,

@@ -7,7 +7,8 @@ fn parts_hold_exactly_the_triangles_of_any_ranges() {
     let mut rng = fastrand::Rng::with_seed(1);
     let positions = (0..300).map(|i| [i as f32, 0.0, 0.0]).collect();
     let mesh = Mesh::new(positions, (0..500).map(|_| [(); 3].map(|()| rng.u32(..300))).collect()).unwrap();
-    let textures = [(); 2].map(|()| Some(Arc::new(Image { columns: 1, rows: 1, pixels: vec![[0; 4]] })));
+    let textures = [(); 2].map(|()| Some(Texture::from(Image { columns: 1, rows: 1, pixels: vec![[0; 4]] })));
+    let address = |texture: Option<&Texture>| texture.map(|texture| Arc::as_ptr(&texture.image));
     let paint = Paint {
         vertex_colours: Vec::new(),
         vertex_uvs: vec![[0.0; 2]; 300],
@@ -30,12 +31,12 @@ fn parts_hold_exactly_the_triangles_of_any_ranges() {
                 let x = |k: u32| {
                     bytemuck::cast::<_, [f32; 6]>(vertices[indices[(3 * triangle + k) as usize] as usize])[0]
                 };
-                drawn.push(([0, 1, 2].map(|k| x(k) as u32), texture.map(Arc::as_ptr)));
+                drawn.push(([0, 1, 2].map(|k| x(k) as u32), address(*texture)));
             }
         }
         let ids = ranges.into_iter().flatten().map(|place| order[place as usize] as usize);
         let mut wanted: Vec<_> =
-            ids.map(|id| (mesh.triangles()[id], paint.material(id).1.map(Arc::as_ptr))).collect();
+            ids.map(|id| (mesh.triangles()[id], address(paint.material(id).1))).collect();
         drawn.sort();
         wanted.sort();
         assert_eq!(drawn, wanted);

@@ -6,13 +6,15 @@ const WIREFRAME = 2u;
 override OVERLAY: u32 = NO_OVERLAY;
 override SHADOWS: bool = false;
 override IMAGERY: bool = false;
+// Whether a mesh has textures that are clear in places. Discarding slows the depth test.
+override CUT_OUTS: bool = false;
 // Whether this draws the parts of lines that a surface hides.
 override HIDDEN: bool = false;
 // Whether the target stores what it is given, so that the shader must write sRGB.
 override ENCODE: bool = false;
 
-// `Frame` in frame.rs.
-struct Frame {
+// `ViewUniforms` in frame.rs.
+struct ViewUniforms {
     to_clip: mat4x4f,
     // The rays of the picture: through its middle, and from there to its right and top edges.
     forward: vec3f,
@@ -29,7 +31,7 @@ struct Frame {
     sun_texels: vec4f,
 }
 
-@group(0) @binding(0) var<uniform> frame: Frame;
+@group(0) @binding(0) var<uniform> frame: ViewUniforms;
 @group(0) @binding(1) var<uniform> light: Light;
 @group(0) @binding(2) var shadow_maps: texture_depth_2d_array;
 @group(0) @binding(3) var shadow_sampler: sampler_comparison;

@@ -1,7 +1,7 @@
 // A part of a mesh, shaded flat.
 
-// `Placement` in mesh/mod.rs.
-struct Placement {
+// `MeshUniforms` in mesh/mod.rs.
+struct MeshUniforms {
     // The eye among the mesh's vertices, as the sum of two floats.
     eye_high: vec3f,
     // Of the mesh's origin, above the shore.
@@ -14,7 +14,7 @@ struct Placement {
     least_square: f32,
 }
 
-// `Vertex` in mesh/parts.rs. The colour is sRGB, and its alpha is one under a texture.
+// `Vertex` in mesh/parts.rs. The colour is sRGB. Its fourth byte is zero, or one more than a texture's cutoff.
 struct Vertex {
     x: f32,
     y: f32,
@@ -23,7 +23,7 @@ struct Vertex {
     uv: vec2f,
 }
 
-@group(1) @binding(0) var<uniform> placement: Placement;
+@group(1) @binding(0) var<uniform> placement: MeshUniforms;
 @group(1) @binding(1) var<storage> squares: array<vec4u>;
 @group(2) @binding(0) var<storage> vertices: array<Vertex>;
 @group(2) @binding(1) var<storage> indices: array<u32>;
@@ -60,11 +60,23 @@ fn vertex(@builtin(vertex_index) index: u32) -> Corner {
     return Corner(frame.to_clip * vec4f(position, 1.0), position, linear, vertex.uv, height, mark);
 }
 
+// As `is_clear` of the CPU back end, by the full image.
+fn is_clear(corner: Corner) -> bool {
+    return textureSampleLevel(image, image_sampler, corner.uv, 0.0).a + 1.5 / 255.0 < corner.colour.a;
+}
+
+@fragment
+fn shadow(corner: Corner) {
+    if is_clear(corner) {
+        discard;
+    }
+}
+
 @fragment
 fn fragment(corner: Corner) -> @location(0) vec4f {
     let normal = facet_normal(corner.position);
     let paint = vec4f(corner.colour.rgb * textureSample(image, image_sampler, corner.uv).rgb, 1.0);
-    var surface = Surface(normal, corner.height, paint * placement.painted, corner.colour.a, 0, 0.0);
+    var surface = Surface(normal, corner.height, paint * placement.painted, f32(corner.colour.a > 0.0), 0, 0.0);
     if OVERLAY == WIREFRAME {
         surface.line = triangle_edges(corner.mark);
     }
@@ -87,5 +99,9 @@ fn fragment(corner: Corner) -> @location(0) vec4f {
         }
         surface.line = square_border(within, x * scale, y * scale);
     }
-    return surface_colour(surface, corner.position, normal);
+    let colour = surface_colour(surface, corner.position, normal);
+    if CUT_OUTS && is_clear(corner) {
+        discard;
+    }
+    return colour;
 }

@@ -2,8 +2,8 @@
 
 const NODE_STEPS = 128.0;
 
-// `Grid` in terrain/mod.rs.
-struct Grid {
+// `TerrainUniforms` in terrain/mod.rs.
+struct TerrainUniforms {
     // From a step in grid space to one in the stretched scene.
     to_scene: mat3x3f,
     // From a rise along the columns and rows to a normal, which is not of length one.
@@ -37,7 +37,7 @@ struct Node {
     depth: u32,
 }
 
-@group(1) @binding(0) var<uniform> grid: Grid;
+@group(1) @binding(0) var<uniform> grid: TerrainUniforms;
 @group(1) @binding(1) var<storage> nodes: array<Node>;
 @group(1) @binding(2) var heights: texture_2d_array<f32>;
 @group(1) @binding(3) var heights_sampler: sampler;

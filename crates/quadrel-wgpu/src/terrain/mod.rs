@@ -4,6 +4,7 @@ mod atlas;
 mod pages;
 
 use std::borrow::Cow;
+use std::fmt;
 
 use bytemuck::{Pod, Zeroable};
 use foldhash::HashSet;
@@ -25,11 +26,13 @@ const HEIGHTS: Shape = Shape { side: HeightPatch::SIDE, grid: [8, 4], format: Te
 const IMAGERY: Shape = Shape { side: IMAGE_SIDE, grid: [4, 2], format: TextureFormat::Rgba8UnormSrgb };
 /// The caches are made this many times as large as a selection needs, if the budget allows.
 const HEADROOM: f64 = 2.5;
+/// For what whole pages and layers leave unused.
+const SPARE_BYTES: u64 = 16 << 20;
 
-/// `Grid` in `terrain.wgsl`.
+/// `TerrainUniforms` in `terrain.wgsl`.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Grid {
+struct TerrainUniforms {
     to_scene: [Vec4; 3],
     to_normal: [Vec4; 3],
     eye_high: Vec3,
@@ -73,13 +76,17 @@ pub struct GpuTerrain {
     frames_drawn: u64,
 }
 
-impl GpuTerrain {
-    /// What a budget needs beyond the streamer's to hold every selection that the streamer makes, up
-    /// to the 8192 patches of heights and 2048 of imagery that WebGPU's default limits allow.
-    pub const SPARE_BYTES: u64 = 16 << 20;
+impl fmt::Debug for GpuTerrain {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("GpuTerrain").field("bytes", &self.bytes).finish_non_exhaustive()
+    }
+}
 
-    /// An empty cache, which never holds more than `budget_bytes`.
-    pub fn new(renderer: &Renderer, frame: &Frame, budget_bytes: u64) -> Self {
+impl GpuTerrain {
+    /// An empty cache for the selections of a streamer that has `memory_bytes`. It holds at most 16 MiB
+    /// more than that, and the 8192 patches of heights and 2048 of imagery that WebGPU's default limits
+    /// allow.
+    pub fn new(renderer: &Renderer, frame: &Frame, memory_bytes: usize) -> Self {
         let device = &renderer.device;
         let sampler = |filter| {
             device.create_sampler(&wgpu::SamplerDescriptor {
@@ -90,7 +97,7 @@ impl GpuTerrain {
         };
         Self {
             frame: frame.clone(),
-            budget_bytes,
+            budget_bytes: (memory_bytes as u64).saturating_add(SPARE_BYTES),
             bytes: 0,
             pages: Pages::default(),
             heights: Atlas::new(device, HEIGHTS, 0),
@@ -139,6 +146,7 @@ impl GpuTerrain {
         Ok(Plan {
             program: Program::Terrain,
             imagery,
+            cut_outs: false,
             group: resources::group(&renderer.device, &renderer.pipelines.layouts.terrain[0], &bound),
             index_format: wgpu::IndexFormat::Uint16,
             batches: self.pages.batches.clone(),
@@ -222,7 +230,7 @@ impl GpuTerrain {
         Ok(())
     }
 
-    fn grid(&self, shot: &Shot) -> Grid {
+    fn grid(&self, shot: &Shot) -> TerrainUniforms {
         let scale = self.frame.scene_scale();
         let to_scene = DMat3::from_diagonal(scale * shot.stretch())
             * DMat3::from_mat2(self.frame.placement().grid_to_ground.matrix2);
@@ -230,7 +238,7 @@ impl GpuTerrain {
         let columns = |matrix: DMat3| [0, 1, 2].map(|k| DVec3::extend(matrix.col(k), 0.0).as_vec4());
         let [eye_high, eye_low] =
             resources::split(self.frame.scene_to_grid(shot.camera().eye() / shot.stretch()));
-        Grid {
+        TerrainUniforms {
             to_scene: columns(to_scene),
             to_normal: columns(to_normal),
             eye_high,

@@ -17,7 +17,22 @@ const OPTIONS: RendererOptions = RendererOptions {
 
 fn renderer() -> Renderer {
     let gpu = Gpu::open().unwrap();
-    Renderer::new(&gpu.device, &gpu.queue, OPTIONS)
+    Renderer::new(&gpu.device, &gpu.queue, &OPTIONS).unwrap()
+}
+
+#[test]
+#[ignore = "needs a GPU driver"]
+fn options_that_the_device_would_panic_on_are_refused() {
+    use quadrel_wgpu::wgpu::TextureFormat::{Depth32Float, R32Uint};
+    let gpu = Gpu::open().unwrap();
+    for options in [
+        RendererOptions { samples: 3, ..OPTIONS },
+        RendererOptions { format: Depth32Float, ..OPTIONS },
+        RendererOptions { format: R32Uint, ..OPTIONS },
+        RendererOptions { shadow_side: 1000, ..OPTIONS },
+    ] {
+        assert!(Renderer::new(&gpu.device, &gpu.queue, &options).is_err(), "{options:?}");
+    }
 }
 
 /// From above the south-west corner, at the middle.

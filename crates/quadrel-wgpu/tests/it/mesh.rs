@@ -1,13 +1,11 @@
-use std::sync::Arc;
-
 use quadrel::glam::{DVec3, dvec3};
 use quadrel::landscape::Landscape;
-use quadrel::mesh::{Image, Material, Paint};
+use quadrel::mesh::{Image, Material, Paint, Texture, Wrap};
 use quadrel::picture::{Look, Overlay, Picture, Shot, Survey};
 use quadrel::{Axis, Mesh, MeshTree};
 use quadrel_wgpu::{Canvas, Content, GpuMesh, Line, Renderer, RendererOptions, wgpu};
 
-use crate::{OPTIONS, assert_alike, colour_difference, draw, renderer, shot};
+use crate::{OPTIONS, assert_alike, colour_difference, draw, renderer, shot, shot_from};
 
 struct Scene {
     mesh: Mesh,
@@ -67,7 +65,7 @@ fn paint_matches_the_cpu_on_a_device_with_small_buffers_and_textures() {
     let texture = |channel: usize| {
         let pixel =
             |i: usize| std::array::from_fn(|k| if k == channel { (i / 4096) as u8 * 30 } else { 220 });
-        Some(Arc::new(Image { columns: 1024, rows: 32, pixels: (0..1024 * 32).map(pixel).collect() }))
+        Some(Image { columns: 1024, rows: 32, pixels: (0..1024 * 32).map(pixel).collect() }.into())
     };
     let vertices = scene.mesh.positions();
     let paint = Paint {
@@ -90,9 +88,38 @@ fn paint_matches_the_cpu_on_a_device_with_small_buffers_and_textures() {
     .unwrap();
     // A target that does not convert to sRGB must come out the same.
     let options = RendererOptions { format: wgpu::TextureFormat::Rgba8Unorm, ..OPTIONS };
-    let mut renderer = Renderer::new(&device, &queue, options);
+    let mut renderer = Renderer::new(&device, &queue, &options).unwrap();
     scene.compare(&mut renderer, &shot(&scene.survey, Look::DEFAULT), &paint, "paint");
     assert!(Canvas::new(&renderer, [513, 1]).is_err() && Canvas::new(&renderer, [0, 1]).is_err());
+}
+
+#[test]
+#[ignore = "needs a GPU driver"]
+fn cut_outs_and_their_shadows_match_the_cpu_however_they_wrap() {
+    // A roof over a floor.
+    let square = |z| [[0.0, 0.0, z], [9.0, 0.0, z], [9.0, 9.0, z], [0.0, 9.0, z]];
+    let mesh =
+        Mesh::new([square(0.0), square(1.0)].concat(), vec![[0, 1, 2], [0, 2, 3], [4, 5, 6], [4, 6, 7]]);
+    let mesh = mesh.unwrap();
+    let tree = MeshTree::build(&mesh, Axis::Z);
+    let (scene, mut renderer) = (Scene { survey: Survey::of_mesh(&mesh, Axis::Z), mesh, tree }, renderer());
+    let shot = shot_from(dvec3(4.5, 1.0, 7.0), dvec3(4.5, 4.0, 0.0), &scene.survey, Look::DEFAULT);
+    let pixels = (0..64 * 64).map(|i| [40, 160, 40, if i % 64 < 32 { 255 } else { 90 }]).collect();
+    let leaves = Texture::from(Image { columns: 64, rows: 64, pixels });
+    let mut pictures: Vec<Picture> = Vec::new();
+    for (cutoff, wrap) in [(80, Wrap::Repeat), (99, Wrap::Repeat), (99, Wrap::Mirror), (99, Wrap::Clamp)] {
+        let paint = Paint {
+            vertex_colours: Vec::new(),
+            vertex_uvs: scene.mesh.positions().iter().map(|at| [at[0] / 3.0 - 1.0, at[1]]).collect(),
+            triangle_materials: vec![0, 0, 1, 1],
+            materials: [None, Some(Texture { cutoff, wrap: [wrap; 2], ..leaves.clone() })]
+                .map(|texture| Material { colour: [1.0; 3], texture })
+                .into(),
+        };
+        let picture = scene.compare(&mut renderer, &shot, &paint, &format!("{cutoff} {wrap:?}"));
+        assert!(pictures.iter().all(|other| colour_difference(other, &picture) > 5.0), "{wrap:?}");
+        pictures.push(picture);
+    }
 }
 
 #[test]

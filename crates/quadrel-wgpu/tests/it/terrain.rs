@@ -133,19 +133,24 @@ fn coarse_detail_shows_no_sky_through_the_ground() {
 #[test]
 #[ignore = "needs a GPU driver"]
 fn a_tight_cache_draws_what_a_fresh_one_does_and_keeps_its_budget() {
-    const BUDGET: u64 = 15 << 20;
     let (mut scene, mut renderer) = (Scene::new(1500, Some(Arc::new(Chequers))), renderer());
     let frame = scene.terrain.frame().clone();
-    let mut cache = GpuTerrain::new(&renderer, &frame, BUDGET);
+    let mut cache = GpuTerrain::new(&renderer, &frame, 0);
     for step in 0..12 {
         let shot = scene.low_shot(f64::from(step * 530 % 1400) + 20.0, f64::from(step * 370 % 1400) + 20.0);
         let selection = scene.select(&shot, 1.0);
         let [old, new] = [&mut cache, &mut GpuTerrain::new(&renderer, &frame, 64 << 20)]
             .map(|cache| draw(&mut renderer, &shot, Content::Terrain(cache, &selection), &[]));
         assert!(old.image == new.image, "step {step}");
-        assert!((1..=BUDGET).contains(&cache.bytes()));
-        let content = Content::Terrain(&mut GpuTerrain::new(&renderer, &frame, 1 << 20), &selection);
-        let refused = Canvas::new(&renderer, SIZE).unwrap().picture(&mut renderer, &shot, content, &[]);
-        assert!(matches!(refused, Err(Error::OverBudget { .. })));
+        assert!((1..=16 << 20).contains(&cache.bytes()));
     }
+    let shot = Shot::overview(Look::DEFAULT, &scene.survey, SIZE).unwrap();
+    let selection = scene.select(&shot, 0.0);
+    let refused = Canvas::new(&renderer, SIZE).unwrap().picture(
+        &mut renderer,
+        &shot,
+        Content::Terrain(&mut cache, &selection),
+        &[],
+    );
+    assert!(matches!(refused, Err(Error::OverBudget { .. })));
 }

@@ -24,6 +24,6 @@ mod walk;
 
 pub use cull::DrawList;
 pub use data::Mesh;
-pub use paint::{Image, Material, Paint};
+pub use paint::{Image, Material, Paint, Texture, Wrap};
 pub use quad::Quad;
 pub use tree::{MeshTree, Split};

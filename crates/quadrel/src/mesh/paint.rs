@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::Result;
 use crate::error::require;
+use crate::{Error, Mesh, MeshTree, Result};
 
 /// Pixels in sRGB with straight alpha, row by row from the top.
 #[derive(Clone, Debug, PartialEq)]
@@ -16,16 +16,47 @@ pub struct Image {
     pub pixels: Vec<[u8; 4]>,
 }
 
+/// What a texture shows beyond its edges.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Wrap {
+    /// The image again.
+    #[default]
+    Repeat,
+    /// The image again, turned over each time.
+    Mirror,
+    /// The pixels at the edge.
+    Clamp,
+}
+
+/// An image on triangles. Materials may share one image.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Texture {
+    /// The pixels.
+    pub image: Arc<Image>,
+    /// Along u and along v.
+    pub wrap: [Wrap; 2],
+    /// Pictures see through a triangle, and it casts no shadow, where the image's alpha is below
+    /// this, as between leaves. Zero makes it opaque. Queries and depths meet the whole triangle.
+    pub cutoff: u8,
+}
+
+impl<T: Into<Arc<Image>>> From<T> for Texture {
+    /// An opaque texture that repeats.
+    fn from(image: T) -> Self {
+        Self { image: image.into(), wrap: Default::default(), cutoff: 0 }
+    }
+}
+
 /// How a set of triangles is coloured: the product of colour, texture and vertex colours.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Material {
     /// Linear red, green and blue.
     pub colour: [f32; 3],
-    /// Repeats in both directions.
-    pub texture: Option<Arc<Image>>,
+    /// It is placed by [`Paint::vertex_uvs`].
+    pub texture: Option<Texture>,
 }
 
-/// The appearance of a [`Mesh`](super::Mesh). Each list is either empty or complete; with all
+/// The appearance of a [`Mesh`]. Each list is either empty or complete; with all
 /// empty, the mesh is coloured by height and slope.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Paint {
@@ -40,6 +71,13 @@ pub struct Paint {
 }
 
 impl Paint {
+    /// Checks that the paint and the tree both belong to a mesh.
+    #[doc(hidden)]
+    pub fn validate_for(&self, mesh: &Mesh, tree: &MeshTree) -> Result<()> {
+        require!(tree.order().len() == mesh.triangles().len(), "the tree was built from another mesh");
+        self.validate(mesh.positions().len(), mesh.triangles().len())
+    }
+
     /// Checks that each list is empty or fits a mesh with so many vertices and triangles.
     pub fn validate(&self, vertices: usize, triangles: usize) -> Result<()> {
         for (what, count, needed) in [
@@ -52,11 +90,10 @@ impl Paint {
                 "the paint has {count} {what}, but the mesh needs {needed}"
             );
         }
-        let missing = self.triangle_materials.iter().position(|&at| at as usize >= self.materials.len());
-        require!(missing.is_none(), "triangle {} has a material that the paint lacks", missing.unwrap_or(0));
-        for Image { columns, rows, pixels } in
-            self.materials.iter().filter_map(|material| material.texture.as_deref())
-        {
+        if let Some(id) = self.triangle_materials.iter().position(|&at| at as usize >= self.materials.len()) {
+            return Err(Error::Invalid(format!("triangle {id} has a material that the paint lacks")));
+        }
+        for Image { columns, rows, pixels } in self.textures().map(|texture| &*texture.image) {
             let whole = !pixels.is_empty() && pixels.len() as u64 == u64::from(*columns) * u64::from(*rows);
             require!(whole, "a texture of {columns} x {rows} has {} pixels", pixels.len());
         }
@@ -70,8 +107,17 @@ impl Paint {
             || (!self.triangle_materials.is_empty() && self.materials.iter().any(coloured))
     }
 
+    /// Whether any texture has a [`cutoff`](Texture::cutoff).
+    pub fn has_cut_outs(&self) -> bool {
+        self.textures().any(|texture| texture.cutoff > 0)
+    }
+
+    pub(crate) fn textures(&self) -> impl Iterator<Item = &Texture> {
+        self.materials.iter().filter_map(|material| material.texture.as_ref())
+    }
+
     /// A triangle's material: its linear colour, and its texture if there is one that can be placed.
-    pub fn material(&self, triangle: usize) -> ([f32; 3], Option<&Arc<Image>>) {
+    pub fn material(&self, triangle: usize) -> ([f32; 3], Option<&Texture>) {
         let material = self.triangle_materials.get(triangle).map(|&at| &self.materials[at as usize]);
         let texture =
             material.and_then(|material| material.texture.as_ref()).filter(|_| !self.vertex_uvs.is_empty());

@@ -22,6 +22,10 @@ const SUBPIXELS: [[f64; 2]; 4] = [[0.375, 0.125], [0.875, 0.375], [0.125, 0.625]
 pub(super) trait Subject: Sync {
     fn first_hits(&self, rays: &[Ray], hits: &mut [Option<Hit>]) -> Result<()>;
 
+    /// Moves each hit on to the first that is not in a clear part of its triangle.
+    fn see_through(&self, _rays: &[Ray], _hits: &mut [Option<Hit>]) {}
+
+    /// Whether each ray meets something that is not clear.
     fn any_hits(&self, rays: &[Ray], hits: &mut [bool]) -> Result<()>;
 
     fn surfaces(&self, spots: &[Spot]) -> Result<Vec<Surface>>;
@@ -121,6 +125,11 @@ fn trace(
         .collect();
     let mut hits = vec![None; rays.len()];
     subject.first_hits(&rays, &mut hits)?;
+    let depth = |(ray, hit): (&Ray, &Option<Hit>)| {
+        hit.map_or(f32::NAN, |hit| (hit.distance * (ray.direction * stretch).dot(forward)) as f32)
+    };
+    let depths: Vec<f32> = rays.iter().zip(&hits).map(depth).collect();
+    subject.see_through(&rays, &mut hits);
 
     let spot = |(ray, hit): (&Ray, &Option<Hit>)| {
         let mut hit = (*hit)?;
@@ -149,12 +158,11 @@ fn trace(
     let colour = |(ray, hit): (&Ray, &Option<Hit>)| {
         let direction = ray.direction * stretch;
         let Some((hit, mut surface)) = hit.and_then(|hit| Some((hit, surfaces.next()?))) else {
-            return (Light::expose(light.sky(direction.as_vec3())), f32::NAN);
+            return Light::expose(light.sky(direction.as_vec3()));
         };
         let shaded = may_be_shaded(&surface) && blocked.next() == Some(true);
         surface.normal = (surface.normal * shrink.as_vec3()).normalize_or_zero();
-        let colour = light.shade(&surface, direction.as_vec3(), hit.distance as f32, f32::from(!shaded));
-        (Light::expose(colour), (hit.distance * direction.dot(forward)) as f32)
+        Light::expose(light.shade(&surface, direction.as_vec3(), hit.distance as f32, f32::from(!shaded)))
     };
-    Ok(rays.iter().zip(&hits).map(colour).collect())
+    Ok(rays.iter().zip(&hits).map(colour).zip(depths).collect())
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use glam::{DVec2, Vec3, Vec4};
 use rayon::prelude::*;
 
-use crate::mesh::Image;
+use crate::mesh::{Image, Wrap};
 
 /// The linear value of each sRGB byte.
 static LINEAR: LazyLock<[f32; 256]> =
@@ -51,11 +51,15 @@ pub(super) fn hex(rgb: u32) -> Vec3 {
 
 /// Ever smaller copies of an image, each with half the sides of the one before, down to one pixel.
 pub fn mip_chain(image: &Image) -> Vec<Image> {
+    // Clear pixels count for little, or the colour that they hide would darken the leaves around them.
+    let weighted = |pixel: [u8; 4]| decode(pixel).with_w(1.0) * (f32::from(pixel[3].max(1)) / 255.0);
     let halved = |image: &Image| {
         let [columns, rows] = [image.columns, image.rows].map(|side| (side / 2).max(1));
         let pixel = |i: usize| {
             let centre = DVec2::new((i % columns as usize) as f64, (i / columns as usize) as f64) + 0.5;
-            encode(sample(image, centre / DVec2::new(columns.into(), rows.into()), decode).truncate())
+            let mean = sample(image, centre / DVec2::new(columns.into(), rows.into()), CLAMP, weighted);
+            let [red, green, blue, _] = encode(mean.truncate() / mean.w);
+            [red, green, blue, (mean.w * 255.0 + 0.5) as u8]
         };
         let pixels = (0..columns as usize * rows as usize).into_par_iter().with_min_len(4096).map(pixel);
         (image.pixels.len() > 1).then(|| Image { columns, rows, pixels: pixels.collect() })
@@ -63,15 +67,29 @@ pub fn mip_chain(image: &Image) -> Vec<Image> {
     std::iter::successors(halved(image), halved).collect()
 }
 
-/// Blends the four pixels around a place. The image spans zero to one, and repeats.
+pub(super) const CLAMP: [Wrap; 2] = [Wrap::Clamp; 2];
+
+/// Blends the four pixels around a place. The image spans zero to one.
 #[inline]
-pub(super) fn sample(image: &Image, place: DVec2, read: impl Fn([u8; 4]) -> Vec4) -> Vec4 {
-    let at = place.fract_gl() * DVec2::new(image.columns.into(), image.rows.into()) - 0.5;
-    let (corner, share) = (at.floor().as_ivec2(), at.fract_gl().as_vec2());
-    let pixel = |column: i32, row: i32| {
-        let (column, row) = (column.rem_euclid(image.columns as i32), row.rem_euclid(image.rows as i32));
-        read(image.pixels[row as usize * image.columns as usize + column as usize])
+pub(super) fn sample(image: &Image, place: DVec2, wrap: [Wrap; 2], read: impl Fn([u8; 4]) -> Vec4) -> Vec4 {
+    let ([left, right], across) = neighbours(place.x, image.columns, wrap[0]);
+    let ([upper, lower], down) = neighbours(place.y, image.rows, wrap[1]);
+    let pixel = |column: usize, row: usize| read(image.pixels[row * image.columns as usize + column]);
+    let along = |row| pixel(left, row).lerp(pixel(right, row), across);
+    along(upper).lerp(along(lower), down)
+}
+
+/// Along a side of `count` pixels: the two around a place, and the second one's share.
+#[inline]
+fn neighbours(place: f64, count: u32, wrap: Wrap) -> ([usize; 2], f32) {
+    let inside = match wrap {
+        Wrap::Repeat => place - place.floor(),
+        Wrap::Mirror => (place - 2.0 * (place / 2.0).round()).abs(),
+        Wrap::Clamp => place.clamp(0.0, 1.0),
     };
-    let along = |row| pixel(corner.x, row).lerp(pixel(corner.x + 1, row), share.x);
-    along(corner.y).lerp(along(corner.y + 1), share.y)
+    let (at, last) = (inside * f64::from(count) - 0.5, count as usize - 1);
+    let [before_first, after_last] = if wrap == Wrap::Repeat { [last, 0] } else { [0, last] };
+    let next = (at + 1.0) as usize;
+    let pixels = [next.checked_sub(1).unwrap_or(before_first), if next > last { after_last } else { next }];
+    (pixels, (at + 1.0 - next as f64) as f32)
 }

@@ -141,7 +141,7 @@ impl Light {
     }
 
     /// The linear colour that overlays give to a depth in the quadtree.
-    pub fn tint(&self, depth: u32) -> Vec3 {
+    fn tint(&self, depth: u32) -> Vec3 {
         self.tints[depth as usize % TINTS.len()].truncate()
     }
 

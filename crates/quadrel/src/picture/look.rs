@@ -7,6 +7,7 @@ use crate::{Aabb, Axis, Result};
 
 /// Where surfaces get their colour.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Colouring {
     /// The scene's own paint or imagery; without any, `Clay` for one with many walls and
     /// `Natural` for all else.

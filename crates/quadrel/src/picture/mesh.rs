@@ -9,8 +9,7 @@ use super::cast::{self, Spot, Subject};
 use super::colour::{decode, mip_chain, sample};
 use super::light::Surface;
 use super::{Overlay, Picture, QuadMap, Shot};
-use crate::error::require;
-use crate::mesh::{DrawList, Image, Paint};
+use crate::mesh::{DrawList, Image, Paint, Texture};
 use crate::{Hit, Mesh, MeshTree, Ray, Result};
 
 /// A texture seen at a slant stays sharp along its short side up to this ratio.
@@ -19,18 +18,15 @@ const ANISOTROPY: f64 = 3.0;
 impl Shot {
     /// Draws a mesh, given with the tree built from it, on the current rayon pool.
     pub fn draw_mesh(&self, mesh: &Mesh, tree: &MeshTree, paint: &Paint) -> Result<Picture> {
-        paint.validate(mesh.positions().len(), mesh.triangles().len())?;
-        require!(tree.order().len() == mesh.triangles().len(), "the tree was built from another mesh");
+        paint.validate_for(mesh, tree)?;
         let mut mips = HashMap::new();
-        for texture in paint.materials.iter().filter_map(|material| material.texture.as_ref()) {
-            mips.entry(Arc::as_ptr(texture).addr()).or_insert_with(|| mip_chain(texture));
+        for Texture { image, .. } in paint.textures() {
+            mips.entry(Arc::as_ptr(image).addr()).or_insert_with(|| mip_chain(image));
         }
         let shows_quads = matches!(self.look().overlay, Some(Overlay::Quads | Overlay::Lod));
         let quads = shows_quads.then(|| QuadMap::of_mesh(tree, &DrawList::new()));
-        cast::draw(
-            self,
-            &MeshSubject { shot: self, mesh, tree, paint, painted: paint.has_colours(), mips, quads },
-        )
+        let (painted, has_cut_outs) = (paint.has_colours(), paint.has_cut_outs());
+        cast::draw(self, &MeshSubject { shot: self, mesh, tree, paint, painted, has_cut_outs, mips, quads })
     }
 }
 
@@ -40,7 +36,8 @@ struct MeshSubject<'a> {
     tree: &'a MeshTree,
     paint: &'a Paint,
     painted: bool,
-    /// By the address of the texture, which materials may share.
+    has_cut_outs: bool,
+    /// By the address of the image, which materials may share.
     mips: HashMap<usize, Vec<Image>>,
     quads: Option<QuadMap>,
 }
@@ -76,23 +73,38 @@ impl MeshSubject<'_> {
             };
             colour *= share(0) + share(1) + share(2);
         }
-        if let Some(texture) = texture {
-            let uvs = corners.map(|vertex| Vec2::from(self.paint.vertex_uvs[vertex]).as_dvec2());
-            let blend = |weights: DVec3| uvs[0] * weights.x + uvs[1] * weights.y + uvs[2] * weights.z;
+        if let Some(Texture { image, wrap, .. }) = texture {
+            let blend = self.uv_of_weights(hit);
             let (gradients, size) =
-                (self.gradients(hit), DVec2::new(texture.columns.into(), texture.rows.into()));
+                (self.gradients(hit), DVec2::new(image.columns.into(), image.rows.into()));
             let texels =
                 footprint.0.map(|step| (blend(gradients.map(|g| g.dot(step)).into()) * size).length());
             let [short, long] = [texels[0].min(texels[1]), texels[0].max(texels[1])];
-            let mips = &self.mips[&Arc::as_ptr(texture).addr()];
+            let mips = &self.mips[&Arc::as_ptr(image).addr()];
             let level = short.max(long / ANISOTROPY).log2().max(0.0).min(mips.len() as f64);
             let read = |level: f64| {
-                let image = (level as usize).checked_sub(1).map_or(&**texture, |at| &mips[at]);
-                sample(image, blend(hit.barycentrics), decode).truncate()
+                let image = (level as usize).checked_sub(1).map_or(&**image, |at| &mips[at]);
+                sample(image, blend(hit.barycentrics), *wrap, decode).truncate()
             };
             colour *= read(level.floor()).lerp(read(level.ceil()), level.fract() as f32);
         }
         (colour.extend(1.0), f32::from(texture.is_some()))
+    }
+
+    /// From the weights of a hit triangle's corners to a place in its texture.
+    fn uv_of_weights(&self, hit: &Hit) -> impl Fn(DVec3) -> DVec2 {
+        let corners = self.mesh.triangles()[hit.triangle as usize];
+        let uvs = corners.map(|vertex| Vec2::from(self.paint.vertex_uvs[vertex as usize]).as_dvec2());
+        move |weights| uvs[0] * weights.x + uvs[1] * weights.y + uvs[2] * weights.z
+    }
+
+    /// The full image decides at any distance, since its smaller copies would thin a fence away.
+    fn is_clear(&self, hit: &Hit) -> bool {
+        let texture = self.paint.material(hit.triangle as usize).1.filter(|texture| texture.cutoff > 0);
+        texture.is_some_and(|Texture { image, wrap, cutoff }| {
+            let alpha = sample(image, self.uv_of_weights(hit)(hit.barycentrics), *wrap, decode).w;
+            alpha * 255.0 + 0.5 < f32::from(*cutoff)
+        })
     }
 
     /// The gradient of each corner's weight.
@@ -109,8 +121,27 @@ impl Subject for MeshSubject<'_> {
         Ok(())
     }
 
+    fn see_through(&self, rays: &[Ray], hits: &mut [Option<Hit>]) {
+        for (ray, hit) in rays.iter().zip(hits).filter(|_| self.has_cut_outs) {
+            while let Some(clear) = hit.filter(|hit| self.is_clear(hit)) {
+                // Past the rounding of the hit, and far short of a decal's gap.
+                let reach = clear.point.abs().max_element().max(1.0) / ray.direction.length();
+                let passed = clear.distance + 1e-11 * (clear.distance + reach);
+                let rest = Ray { origin: ray.at(passed), max_distance: ray.max_distance - passed, ..*ray };
+                *hit = self.tree.first_hit(&rest).map(|hit| Hit { distance: hit.distance + passed, ..hit });
+            }
+        }
+    }
+
     fn any_hits(&self, rays: &[Ray], hits: &mut [bool]) -> Result<()> {
-        self.tree.any_hits(rays, hits);
+        if self.has_cut_outs {
+            let mut firsts = vec![None; rays.len()];
+            self.tree.first_hits(rays, &mut firsts);
+            self.see_through(rays, &mut firsts);
+            hits.iter_mut().zip(firsts).for_each(|(hit, first)| *hit = first.is_some());
+        } else {
+            self.tree.any_hits(rays, hits);
+        }
         Ok(())
     }
 

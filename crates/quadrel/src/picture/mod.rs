@@ -6,13 +6,11 @@
 //!
 //! ```
 //! use quadrel::picture::{Look, Shot, Survey};
-//! use quadrel::{Axis, Camera, Lens, Terrain, landscape::Landscape};
+//! use quadrel::{Terrain, landscape::Landscape};
 //!
 //! let terrain = Terrain::build(&Landscape::new(257, 257, 1)?)?;
-//! let survey = Survey::of_terrain(&terrain)?;
-//! let [eye, target] = survey.overview(&Look::DEFAULT, 60.0, [160, 90]);
-//! let camera = Camera::new(eye, target, Axis::Z, Lens::Perspective { fov_degrees: 60.0 }, [160, 90])?;
-//! let picture = Shot::new(camera, Look::DEFAULT, &survey)?.draw_terrain(&terrain, None)?;
+//! let shot = Shot::overview(Look::DEFAULT, &Survey::of_terrain(&terrain)?, [160, 90])?;
+//! let picture = shot.draw_terrain(&terrain, None)?;
 //! assert!(picture.depths[45 * 160 + 80].is_finite());
 //! # Ok::<(), quadrel::Error>(())
 //! ```
@@ -32,7 +30,9 @@ mod terrain;
 #[cfg(test)]
 mod tests;
 
+#[doc(hidden)]
 pub use colour::{mip_chain, to_linear, to_srgb};
+#[doc(hidden)]
 pub use light::Light;
 pub use look::{Colouring, Look, Overlay};
 pub use quads::QuadMap;

@@ -28,6 +28,7 @@ pub(super) struct Square {
 
 impl QuadMap {
     /// An overlay shows the parent of a mesh's square that would be fewer pixels wide than this.
+    #[doc(hidden)]
     pub const LEAST_PIXELS: f64 = 12.0;
 
     /// The quads of a tree, and which of them a culled list keeps.
@@ -79,12 +80,14 @@ impl QuadMap {
     }
 
     /// Maps the ground so that the root's square spans zero to one.
+    #[doc(hidden)]
     pub fn ground_to_unit(&self) -> DAffine2 {
         self.ground_to_unit
     }
 
     /// For each square, the root first, the positions of its quarters; zero for an empty one. Bit 0
     /// of a quarter's number is set in the far half along the first axis, and bit 1 along the second.
+    #[doc(hidden)]
     pub fn children(&self) -> &[[u32; 4]] {
         &self.children
     }

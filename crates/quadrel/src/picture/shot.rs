@@ -6,7 +6,7 @@ use super::{Light, Look, Picture, Survey};
 use crate::error::require;
 use crate::geometry::{ClipDepth, Frustum};
 use crate::mesh::DrawList;
-use crate::terrain::detail::SelectOptions;
+use crate::terrain::detail::{SelectOptions, Selection, Status, Streamer};
 use crate::{Aabb, Camera, Lens, MeshTree, Result, Sphere, View};
 
 /// Each sun camera covers this many times the distance of the one before.
@@ -27,6 +27,7 @@ pub struct Shot {
 
 impl Shot {
     /// The most sun cameras that a shot has.
+    #[doc(hidden)]
     pub const MAX_SUN_CAMERAS: usize = 3;
 
     /// Checks the look and the picture's size.
@@ -48,6 +49,13 @@ impl Shot {
         Ok(Self { cameras, look, light, shore })
     }
 
+    /// The shot from a scene's [`overview`](Survey::overview), 60 degrees high.
+    pub fn overview(look: Look, survey: &Survey, size: [u32; 2]) -> Result<Self> {
+        let fov_degrees = 60.0;
+        let [eye, target] = survey.overview(&look, fov_degrees, size);
+        Self::new(Camera::new(eye, target, survey.up, Lens::Perspective { fov_degrees }, size)?, look, survey)
+    }
+
     /// The camera that the picture is seen from.
     pub fn camera(&self) -> &Camera {
         &self.cameras[0]
@@ -67,7 +75,18 @@ impl Shot {
         }
     }
 
-    /// The options with which to select a terrain's detail for the [`cameras`](Self::cameras).
+    /// Selects a terrain's detail for the [`cameras`](Self::cameras) by [`Streamer::update`], which never
+    /// waits.
+    pub fn select(
+        &self,
+        streamer: &mut Streamer,
+        options: &SelectOptions,
+        selection: &mut Selection,
+    ) -> Result<Status> {
+        streamer.update(&self.cameras, &self.select_options(*options), selection)
+    }
+
+    /// The options with which [`select`](Self::select) asks, for a streamer's other calls.
     pub fn select_options(&self, options: SelectOptions) -> SelectOptions {
         SelectOptions { exaggeration: self.look.exaggeration, shaded_cameras: 1, ..options }
     }
@@ -96,11 +115,13 @@ impl Shot {
     }
 
     /// The numbers that shading uses.
+    #[doc(hidden)]
     pub fn light(&self) -> &Light {
         &self.light
     }
 
     /// The height, without exaggeration, that shading measures heights from.
+    #[doc(hidden)]
     pub fn shore(&self) -> f64 {
         self.shore
     }

@@ -3,7 +3,7 @@
 use glam::{DMat2, DVec2, DVec3, Vec4};
 
 use super::cast::{self, Spot, Subject};
-use super::colour::{decode, sample};
+use super::colour::{CLAMP, decode, sample};
 use super::light::Surface;
 use super::{Overlay, Picture, QuadMap, Shot};
 use crate::terrain::detail::{IMAGE_SIDE, ImagePatch, Selection};
@@ -80,7 +80,7 @@ fn imagery(patch: &ImagePatch, grid: DVec2) -> Vec4 {
     let (node, side) = (patch.node(), f64::from(IMAGE_SIDE));
     let within = (grid - DVec2::from(node.origin().map(f64::from))) / f64::from(node.cells());
     let covered = |pixel: [u8; 4]| decode(pixel).with_w(1.0) * decode(pixel).w;
-    sample(patch.image(), (within * (side - 2.0) + 1.0) / side, covered)
+    sample(patch.image(), (within * (side - 2.0) + 1.0) / side, CLAMP, covered)
 }
 
 impl Subject for TerrainSubject<'_> {

@@ -4,7 +4,7 @@ use glam::{DVec2, DVec3, dvec2, dvec3};
 
 use super::*;
 use crate::landscape::Landscape;
-use crate::mesh::{DrawList, Material, Paint, Split};
+use crate::mesh::{DrawList, Material, Paint, Split, Texture, Wrap};
 use crate::terrain::Placement;
 use crate::terrain::detail::{SelectOptions, Selection, StreamOptions, Streamer};
 use crate::{Axis, Camera, Frame, Heightmap, Lens, Mesh, MeshTree, Terrain};
@@ -14,9 +14,7 @@ const SIZE: [u32; 2] = [101, 67];
 const CLEAR: Look = Look { haze: 0.0, ..Look::DEFAULT };
 
 fn shot(survey: &Survey, look: Look) -> Shot {
-    let [eye, target] = survey.overview(&look, 60.0, SIZE);
-    let camera = Camera::new(eye, target, survey.up(), Lens::Perspective { fov_degrees: 60.0 }, SIZE);
-    Shot::new(camera.unwrap(), look, survey).unwrap()
+    Shot::overview(look, survey, SIZE).unwrap()
 }
 
 fn tree(mesh: &Mesh, up: Axis) -> MeshTree {
@@ -110,7 +108,7 @@ fn paint_is_the_product_of_texture_material_and_vertex_colours() {
     let mesh = squares(Axis::Z, &[(1.0, 0.0)]);
     let quarters = [[255, 0, 0, 255], [0, 255, 0, 255], [0, 0, 255, 0], [255; 4]];
     let pixels = (0..64).map(|i| quarters[i % 8 / 4 + i / 32 * 2]).collect();
-    let texture = Some(Arc::new(Image { columns: 8, rows: 8, pixels }));
+    let texture = Some(Image { columns: 8, rows: 8, pixels }.into());
     let mut paint = Paint {
         vertex_colours: Vec::new(),
         vertex_uvs: vec![[0.0, 0.0], [1.0, 0.0], [1.0, 1.0], [0.0, 1.0]],
@@ -127,6 +125,43 @@ fn paint_is_the_product_of_texture_material_and_vertex_colours() {
     assert_eq!(lit(&paint), [[0, 0, 0], [0, 0, 0], [0, 0, 1], [0, 0, 1]]);
     paint.triangle_materials[1] = 1;
     assert!(from_above(&mesh, Axis::Z, &paint, CLEAR).is_err());
+}
+
+#[test]
+fn a_cut_out_shows_and_lights_what_is_behind_it_but_keeps_its_depth() {
+    // A roof that is red in the west and clear in the east, twice over, above a white floor.
+    let mesh = squares(Axis::Z, &[(1.0, 0.0), (1.0, 1.0), (1.0, 1.0)]);
+    let image = Image { columns: 2, rows: 1, pixels: vec![[255, 0, 0, 255], [0; 4]] };
+    let mut paint = Paint {
+        vertex_colours: Vec::new(),
+        vertex_uvs: [[0.0, 0.0], [1.0, 0.0], [1.0, 1.0], [0.0, 1.0]].repeat(3),
+        triangle_materials: vec![0, 0, 1, 1, 1, 1],
+        materials: [None, Some(Texture { cutoff: 128, wrap: [Wrap::Clamp; 2], ..image.into() })]
+            .map(|texture| Material { colour: [1.0; 3], texture })
+            .into(),
+    };
+    let noon = Look { sun_elevation_degrees: 90.0, ..CLEAR };
+    let picture = from_above(&mesh, Axis::Z, &paint, noon).unwrap();
+    let floor = from_above(&squares(Axis::Z, &[(1.0, 0.0)]), Axis::Z, &Paint::default(), noon).unwrap();
+    let [roof, gap] = [5, 35].map(|column| pixel(&picture, column, 20));
+    assert!(roof[0] > 150 && roof[1] < 60 && gap[1] >= pixel(&floor, 35, 20)[1].max(200), "{roof:?} {gap:?}");
+    assert!(picture.depths.iter().all(|&depth| depth == 9.0));
+    paint.materials[1].texture.as_mut().unwrap().cutoff = 0;
+    assert!(pixel(&from_above(&mesh, Axis::Z, &paint, noon).unwrap(), 35, 20)[1] < 60);
+}
+
+#[test]
+fn textures_repeat_mirror_or_clamp() {
+    let image = Image { columns: 4, rows: 1, pixels: [0, 10, 20, 30].map(|value| [value; 4]).into() };
+    let read =
+        |wrap, u| colour::sample(&image, dvec2(u, 0.5), [wrap; 2], |pixel| [pixel[0].into(); 4].into()).x;
+    for (wrap, wanted) in [
+        (Wrap::Repeat, [20.0, 15.0, 15.0, 15.0, 10.0]),
+        (Wrap::Mirror, [10.0, 0.0, 15.0, 30.0, 20.0]),
+        (Wrap::Clamp, [0.0, 0.0, 15.0, 30.0, 30.0]),
+    ] {
+        assert_eq!([-0.375, 0.0, 0.5, 1.0, 1.375].map(|u| read(wrap, u)), wanted, "{wrap:?}");
+    }
 }
 
 #[test]

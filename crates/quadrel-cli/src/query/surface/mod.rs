@@ -5,10 +5,10 @@ use anyhow::Result;
 use quadrel::glam::{DVec2, DVec3};
 use quadrel::mesh::MeshTree;
 use quadrel::terrain::Sight;
-use quadrel::{Axis, Hit, Ray, Rect, Terrain};
+use quadrel::{Aabb, Axis, Hit, Ray, Rect, Terrain};
 use rayon::prelude::*;
 
-use crate::coordinates::Coordinates;
+use crate::coordinates::{Coordinates, extent};
 
 #[allow(clippy::large_enum_variant, reason = "there is only ever one")]
 pub enum Surface {
@@ -48,28 +48,69 @@ impl Surface {
         Ok(heights)
     }
 
-    /// For each origin and direction, the first hit.
-    pub fn first_hits(&self, rows: &[[DVec3; 2]]) -> Result<Vec<Option<Hit>>> {
-        let (coordinates, mut hits) = (self.coordinates(), vec![None; rows.len()]);
+    /// Whether x and y are lengths on the Earth, too large to be taken for degrees.
+    pub fn is_projected(&self) -> bool {
+        let Self::Terrain(terrain) = self else { return false };
+        let (frame, degrees) =
+            (terrain.frame(), Rect::new(DVec2::new(-360.0, -90.0), DVec2::new(360.0, 90.0)));
+        frame.placement().crs.is_some()
+            && !self.coordinates().in_degrees()
+            && !extent(frame).overlaps(&degrees)
+    }
+
+    /// For each origin and direction, the first hit within `max_distance`.
+    pub fn first_hits(&self, rows: &[[DVec3; 2]], max_distance: f64) -> Result<Vec<Option<Hit>>> {
+        let coordinates = self.coordinates();
         // In degrees a direction is east, north and up, as scene space is.
         let scale = if coordinates.in_degrees() { DVec3::ONE } else { coordinates.scale };
-        let ray = |&[origin, direction]: &[DVec3; 2]| Ray::new(coordinates.point(origin), direction * scale);
-        let rays: Vec<_> = rows.par_iter().map(ray).collect();
-        match self {
-            Self::Mesh(tree, _) => tree.first_hits(&rays, &mut hits),
-            Self::Terrain(terrain) => terrain.first_hits(&rays, &mut hits)?,
+        let ray = |&[origin, direction]: &[DVec3; 2]| Ray {
+            max_distance,
+            ..Ray::new(coordinates.point(origin), direction * scale)
+        };
+        let mut rays: Vec<_> = rows.par_iter().map(ray).collect();
+        let cast = |rays: &[Ray]| -> Result<_> {
+            let mut hits = vec![None; rays.len()];
+            match self {
+                Self::Mesh(tree, _) => tree.first_hits(rays, &mut hits),
+                Self::Terrain(terrain) => terrain.first_hits(rays, &mut hits)?,
+            }
+            Ok(hits)
+        };
+        let mut hits = cast(&rays)?;
+        if let Some(world) = coordinates.world_width() {
+            let shift = |row: usize| world.copysign(rows[row][1].x);
+            (0..).zip(&mut rays).for_each(|(row, ray)| ray.origin.x -= shift(row));
+            keep_nearer(&mut hits, cast(&rays)?, shift);
         }
         Ok(in_file(hits, rows.iter().map(|[origin, _]| origin), coordinates))
     }
 
     pub fn nearest_points(&self, points: &[DVec3]) -> Result<Vec<Option<Hit>>> {
-        let (coordinates, mut hits) = (self.coordinates(), vec![None; points.len()]);
+        let coordinates = self.coordinates();
         let in_scene: Vec<_> = points.iter().map(|&point| coordinates.point(point)).collect();
-        match self {
-            Self::Mesh(tree, _) => tree.nearest_points(&in_scene, &mut hits),
-            Self::Terrain(terrain) => terrain.nearest_points(&in_scene, &mut hits)?,
+        let search = |points: &[DVec3]| -> Result<_> {
+            let mut hits = vec![None; points.len()];
+            match self {
+                Self::Mesh(tree, _) => tree.nearest_points(points, &mut hits),
+                Self::Terrain(terrain) => terrain.nearest_points(points, &mut hits)?,
+            }
+            Ok(hits)
+        };
+        let mut hits = search(&in_scene)?;
+        if let Some(world) = coordinates.world_width() {
+            let shift = |row: usize| world.copysign(in_scene[row].x - self.bounds().centre().x);
+            let turned: Vec<_> =
+                (0..).zip(&in_scene).map(|(row, &point)| point - DVec3::X * shift(row)).collect();
+            keep_nearer(&mut hits, search(&turned)?, shift);
         }
         Ok(in_file(hits, points.iter(), coordinates))
+    }
+
+    fn bounds(&self) -> Aabb {
+        match self {
+            Self::Mesh(tree, _) => tree.bounds(),
+            Self::Terrain(terrain) => terrain.bounds(),
+        }
     }
 
     /// With `above_ground`, a line that has no surface under an end has no answer.
@@ -105,6 +146,16 @@ impl Surface {
             visible[row] &= visible[half];
         }
         Ok(grounded.into_iter().zip(visible).map(|(grounded, visible)| grounded.then_some(visible)).collect())
+    }
+}
+
+/// Takes the hits beyond the seam of a grid around the world where they are nearer. Each row's query
+/// was moved west by `shift` to find them.
+fn keep_nearer(hits: &mut [Option<Hit>], beyond: Vec<Option<Hit>>, shift: impl Fn(usize) -> f64) {
+    for (row, (hit, other)) in hits.iter_mut().zip(beyond).enumerate() {
+        if let Some(other) = other.filter(|other| hit.is_none_or(|hit| other.distance < hit.distance)) {
+            *hit = Some(Hit { point: other.point + DVec3::X * shift(row), ..other });
+        }
     }
 }
 

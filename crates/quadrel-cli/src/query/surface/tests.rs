@@ -28,7 +28,7 @@ fn directions_are_in_the_files_units_except_in_degrees() {
     let hit = |ground_unit, cell| {
         let surface = Surface::Terrain(in_feet(ground_unit, cell, vec![0.0; 16]));
         let ray = [DVec3::new(cell, cell, 10.0), DVec3::new(1.0, 0.0, -1.0)];
-        let hit = surface.first_hits(&[ray]).unwrap()[0].unwrap();
+        let hit = surface.first_hits(&[ray], f64::INFINITY).unwrap()[0].unwrap();
         (hit.distance, hit.point.x - cell)
     };
     let (distance, east) = hit(GroundUnit::Length { metres: 1.0 }, 10.0);

@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 
 use anyhow::{Result, bail, ensure};
+use quadrel_io::import::number::spelling;
 
 use super::cells::{Cursor, SEPARATORS, count_lines, excerpt, write_cell};
-use super::names::{doubt, simplified};
-use super::number::spelling;
+use super::names::{doubt, is_latitude, simplified};
 
 /// The most lines of text that may stand above the table.
 const MAX_TITLES: usize = 100;
@@ -20,6 +20,8 @@ pub struct Wanted {
     /// The user's own headings for `reads`.
     pub chosen: Vec<String>,
     pub adds: Vec<String>,
+    /// Whether the input's x and y are lengths, and could not be degrees.
+    pub is_projected: bool,
 }
 
 #[derive(Debug)]
@@ -32,6 +34,8 @@ pub struct Layout {
     pub preamble: usize,
     /// How many lines of text are passed over.
     pub titles: usize,
+    /// Whether y is headed as a latitude, though the input is projected and the user chose no columns.
+    pub misnames_degrees: bool,
 }
 
 type Row<'a> = [Cow<'a, [u8]>];
@@ -70,9 +74,19 @@ impl Layout {
                 .map_err(|error| error.context(format!("line {}", line_of(text, start))));
             if let Some(columns) = found?.filter(|_| is_header(cursor.rest, separator)) {
                 let uses = (0..row.len()).map(|at| columns.iter().position(|&column| column == at)).collect();
+                let misnames_degrees = wanted.is_projected
+                    && wanted.chosen.is_empty()
+                    && is_latitude(&simplified(&row[columns[1]]));
                 let (headings, preamble) =
                     (row.into_iter().map(Cow::into_owned).collect(), text.len() - cursor.rest.len());
-                return Ok(Some(Self { separator, headings, uses, preamble, titles: titles.len() }));
+                return Ok(Some(Self {
+                    separator,
+                    headings,
+                    uses,
+                    preamble,
+                    titles: titles.len(),
+                    misnames_degrees,
+                }));
             }
         }
         let count = wanted.reads.len();
@@ -111,6 +125,7 @@ impl Layout {
             uses,
             preamble,
             titles,
+            misnames_degrees: false,
         }
     }
 

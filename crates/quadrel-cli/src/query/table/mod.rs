@@ -4,7 +4,6 @@ mod cells;
 mod feed;
 mod layout;
 mod names;
-mod number;
 mod rows;
 #[cfg(test)]
 mod tests;
@@ -13,14 +12,14 @@ use std::io::{self, Read, Write};
 
 use anyhow::{Context, Result, bail, ensure};
 pub use layout::Wanted;
-pub use number::Decimal;
+use quadrel_io::import::number::Decimal;
 use rayon::prelude::*;
 pub use rows::Check;
 
 use self::cells::{count_lines, whole_rows};
 use self::feed::Feed;
 use self::layout::Layout;
-use self::rows::{RowReader, Rows};
+use self::rows::{MAX_NUMBERS, RowReader, Rows};
 use crate::note;
 
 /// The text that one thread takes at a time.
@@ -68,7 +67,7 @@ impl Table {
             note(format!("{name}: passed over {} line(s) of text above the table", layout.titles));
         }
         out.write_all(&layout.header(&self.wanted))?;
-        let (mut done, mut line) = (layout.preamble, 1);
+        let (mut done, mut line, mut sums) = (layout.preamble, 1, [0.0; MAX_NUMBERS]);
         let mut reader = RowReader::new(layout, self.decimal, self.check);
         loop {
             line += count_lines(&text[..done]);
@@ -79,6 +78,9 @@ impl Table {
             let mut batch = Batch(runs.par_iter().map(|run| reader.read(run)).collect());
             let faulty = batch.0.iter().position(|rows| rows.fault.is_some());
             batch.0.truncate(faulty.map_or(runs.len(), |run| run + 1));
+            if batch.0.iter_mut().map(|rows| rows.drop_totals(&mut sums)).sum::<usize>() > 0 {
+                note(format!("{name}: passed over a row of totals"));
+            }
             answer(&batch, out)?;
             out.flush()?;
             if let Some((run, (lines, fault))) =

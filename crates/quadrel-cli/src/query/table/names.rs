@@ -25,6 +25,11 @@ pub fn simplified(heading: &[u8]) -> String {
     heading.chars().take_while(|char| !"([".contains(*char)).filter(|char| char.is_alphanumeric()).collect()
 }
 
+/// Whether a simplified heading for y means degrees.
+pub fn is_latitude(heading: &str) -> bool {
+    heading.contains("lat")
+}
+
 /// How surely a simplified heading means one of our columns, the surest being 0.
 pub fn doubt(ours: &str, heading: &str) -> Option<usize> {
     let among = |words: &str, word: &str| words.split(' ').any(|listed| listed == word);

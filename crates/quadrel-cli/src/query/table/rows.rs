@@ -1,8 +1,9 @@
 //! Reading rows into numbers, and into the CSV that the output repeats.
 
+use quadrel_io::import::number::{Decimal, Spelling, could_be_either, labels_a_total, spelling};
+
 use super::cells::{BadQuote, Cursor, count_lines, excerpt, write_cell};
 use super::layout::Layout;
-use super::number::{Decimal, Spelling, spelling};
 
 /// The most columns that a query reads.
 pub const MAX_NUMBERS: usize = 6;
@@ -18,6 +19,9 @@ pub struct Rows {
     /// Each row as CSV, with a comma after every cell.
     csv: Vec<u8>,
     ends: Vec<usize>,
+    /// The rows that are labelled as totals, and the sums of the others' numbers.
+    totals: Vec<usize>,
+    sums: [f64; MAX_NUMBERS],
     /// What ended the run early, and the lines of the run above it.
     pub fault: Option<(usize, String)>,
 }
@@ -29,6 +33,26 @@ impl Rows {
 
     pub fn bytes(&self) -> usize {
         self.csv.len()
+    }
+
+    /// Takes out and counts the rows of totals, given the sums of the rows above this run, which it adds
+    /// to. A place may be called Total, so the numbers must add up too.
+    pub fn drop_totals(&mut self, sums: &mut [f64; MAX_NUMBERS]) -> usize {
+        sums.iter_mut().zip(self.sums).for_each(|(sum, own)| *sum += own);
+        let (count, before) = (self.numbers.len() / self.count().max(1), self.count());
+        for row in std::mem::take(&mut self.totals).into_iter().rev() {
+            let numbers = row * count..(row + 1) * count;
+            let adds_up = |(total, sum): (&f64, &f64)| (total - sum).abs() <= 1e-3 * sum.abs();
+            if self.numbers[numbers.clone()].iter().zip(&*sums).all(adds_up) {
+                let text = self.ends[..row].last().copied().unwrap_or(0)..self.ends.remove(row);
+                self.ends[row..].iter_mut().for_each(|end| *end -= text.len());
+                self.csv.drain(text);
+                self.numbers.drain(numbers);
+            } else {
+                sums.iter_mut().zip(&self.numbers[numbers]).for_each(|(sum, own)| *sum += own);
+            }
+        }
+        before - self.count()
     }
 
     pub fn csv(&self) -> impl Iterator<Item = &[u8]> {
@@ -88,7 +112,7 @@ impl RowReader {
             numbers: Vec::with_capacity(lines * self.count),
             csv: Vec::with_capacity(text.len()),
             ends: Vec::with_capacity(lines),
-            fault: None,
+            ..Rows::default()
         };
         let mut cursor = Cursor::new(text, self.layout.separator);
         while !cursor.rest.is_empty() {
@@ -96,10 +120,12 @@ impl RowReader {
             let Err(fault) = self.read_row(&mut cursor, &mut rows) else { continue };
             rows.csv.truncate(rows.ends.last().copied().unwrap_or(0));
             let above = text.len() - start.rest.len();
-            // Empty rows and comments are told from bad rows only here, off the fast path.
+            // Empty rows, comments and totals without numbers are told from bad rows only here, off the fast path.
             let is_comment = start.rest.starts_with(b"#");
-            let is_blank = start.row().is_ok_and(|row| row.iter().all(|cell| cell.is_empty()));
-            if !is_blank && !is_comment {
+            let is_aside = start
+                .row()
+                .is_ok_and(|row| labels_a_total(&row[0]) || row.iter().all(|cell| cell.is_empty()));
+            if !is_aside && !is_comment {
                 rows.fault = Some((count_lines(&text[..above]), fault));
                 break;
             }
@@ -111,7 +137,7 @@ impl RowReader {
 
     #[inline]
     fn read_row(&self, cursor: &mut Cursor, rows: &mut Rows) -> Result<(), String> {
-        let (mut numbers, mut ended) = ([0.0; MAX_NUMBERS], false);
+        let (mut numbers, mut ended, mut is_total) = ([0.0; MAX_NUMBERS], false, false);
         let quote = |_: BadQuote| "a quote opens a cell and does not close it";
         for (column, &used) in self.layout.uses.iter().enumerate() {
             if ended {
@@ -137,7 +163,10 @@ impl RowReader {
                         rows.csv
                             .extend_from_slice(zmij::Buffer::new().format_finite(numbers[place]).as_bytes());
                     }
-                    None => write_cell(&mut rows.csv, &cell),
+                    None => {
+                        is_total |= labels_a_total(&cell);
+                        write_cell(&mut rows.csv, &cell);
+                    }
                 }
             }
             rows.csv.push(b',');
@@ -151,6 +180,17 @@ impl RowReader {
         if let Some(fault) = (self.check)(&numbers[..self.count]) {
             return Err(fault.into());
         }
+        if self.layout.misnames_degrees && numbers[1].abs() <= 90.0 {
+            return Err(
+                "the row is in longitude and latitude, but the input is projected: give its own x and y, \
+                        or name these columns with --columns to read them as they are"
+                    .into(),
+            );
+        }
+        match is_total {
+            true => rows.totals.push(rows.count()),
+            false => rows.sums = std::array::from_fn(|at| rows.sums[at] + numbers[at]),
+        }
         rows.numbers.extend_from_slice(&numbers[..self.count]);
         rows.ends.push(rows.csv.len());
         Ok(())
@@ -161,9 +201,7 @@ impl RowReader {
             Some(Spelling::Clear(value, _)) => return Ok(value),
             Some(Spelling::Doubtful { mark, fraction, .. }) if mark == self.decimal => return Ok(fraction),
             Some(Spelling::Doubtful { thousands, .. }) if self.decimal_is_given => return Ok(thousands),
-            Some(Spelling::Doubtful { fraction, thousands, .. }) => {
-                format!("could be {fraction} or {thousands}: give --decimal point or --decimal comma")
-            }
+            Some(Spelling::Doubtful { fraction, thousands, .. }) => could_be_either(fraction, thousands),
             None => "is not a finite number".into(),
         };
         Err(format!("{} in the column {} {fault}", excerpt(cell), excerpt(&self.layout.headings[column])))

@@ -52,6 +52,9 @@ fn tables_read_as_people_save_them() {
             "lat,lon,input_Answer,answer\n2,1,\"a\n\"\"b\"\"\",1|2\n",
         ),
         ("x;y\n1,234;\u{2212}5.412.345,5\n", "x,y,answer\n1.234,-5412345.5,1.234|-5412345.5\n"),
+        ("id,x,y\na,1,2\nb,3,4\nTotal:,4,6\n", "id,x,y,answer\na,1,2,1|2\nb,3,4,3|4\n"),
+        ("id,x,y\na,1,2\nTotal,3,4\n", "id,x,y,answer\na,1,2,1|2\nTotal,3,4,3|4\n"),
+        ("x,y,cost\n1,2,9\nTOTAL,,9\n", "x,y,cost,answer\n1,2,9,1|2\n"),
         ("x,y\n\"1,234.5\",1 000\n", "x,y,answer\n1234.5,1000.0,1234.5|1000\n"),
     ] {
         assert_eq!(read(&table(), text).as_deref(), Ok(wanted), "{text:?}");

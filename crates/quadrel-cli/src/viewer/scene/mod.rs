@@ -15,7 +15,7 @@ pub use self::drawn::{DrawnSurface, Leaf, mapped};
 use crate::stage::{Stage, Subject};
 
 /// More detail than this is never in view at once.
-const MOST_DETAIL_BYTES: u64 = 1 << 30;
+const MOST_DETAIL_BYTES: usize = 1 << 30;
 
 /// Called on another thread when there is something new to show.
 pub type Wake = Arc<dyn Fn() + Send + Sync>;
@@ -48,7 +48,7 @@ pub struct Figures {
 
 impl Scene {
     /// Uploads a mesh, or starts a terrain's streamer. Either can take seconds.
-    pub fn new(gpu: &Gpu, stage: Stage, memory: u64, wake: Option<Wake>) -> Result<Self> {
+    pub fn new(gpu: &Gpu, stage: Stage, wake: Option<Wake>) -> Result<Self> {
         let options = RendererOptions {
             // egui takes textures that hold sRGB without saying so.
             format: wgpu::TextureFormat::Rgba8Unorm,
@@ -56,15 +56,15 @@ impl Scene {
             samples: if gpu.adapter.device_type == wgpu::DeviceType::Cpu { 1 } else { 4 },
             ..Default::default()
         };
-        let renderer = Renderer::new(&gpu.device, &gpu.queue, options);
+        let renderer = Renderer::new(&gpu.device, &gpu.queue, &options)?;
         let uploaded = match &stage.subject {
             Subject::Mesh(scene, tree) => {
                 Uploaded::Mesh(gpu.guarded(|| GpuMesh::new(&renderer, &scene.mesh, tree, &scene.paint))?)
             }
             Subject::Terrain(terrain, imagery) => {
-                let bytes = (memory / 2).min(MOST_DETAIL_BYTES);
-                let options = StreamOptions { memory_bytes: bytes as usize, imagery: imagery.clone(), wake };
-                let cache = GpuTerrain::new(&renderer, terrain.frame(), bytes + GpuTerrain::SPARE_BYTES);
+                let bytes = stage.detail_bytes.min(MOST_DETAIL_BYTES);
+                let options = StreamOptions { memory_bytes: bytes, imagery: imagery.clone(), wake };
+                let cache = GpuTerrain::new(&renderer, terrain.frame(), bytes);
                 Uploaded::Terrain(cache, Streamer::new(terrain.clone(), &options)?)
             }
         };

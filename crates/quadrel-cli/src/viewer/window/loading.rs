@@ -52,7 +52,7 @@ impl Loading {
         let (context, gpu, step) = (context.clone(), gpu.clone(), loading.step.clone());
         let load = move || {
             let begin = |name| *step.lock().expect("nothing panics under the lock") = name;
-            let stage = Stage::open(&input, memory, &[])?;
+            let stage = Stage::open(&input, memory)?;
             begin("preparing detail");
             let has_news = Arc::new(AtomicBool::new(true));
             let flag = has_news.clone();
@@ -60,7 +60,7 @@ impl Loading {
                 flag.store(true, Ordering::Release);
                 context.request_repaint();
             };
-            let scene = Scene::new(&gpu, stage, memory, Some(Arc::new(wake)))?;
+            let scene = Scene::new(&gpu, stage, Some(Arc::new(wake)))?;
             let mut viewport = Viewport::new(scene, camera, settings)?;
             begin("drawing the map");
             let exaggeration = viewport.settings().look.exaggeration;

@@ -12,7 +12,7 @@ use quadrel::glam::DVec3;
 use quadrel::{Camera, Ray};
 use quadrel_io::Output;
 use quadrel_io::export::write_png;
-use quadrel_wgpu::{Canvas, Drawn, Line, wgpu};
+use quadrel_wgpu::{Canvas, DrawCounts, Line, wgpu};
 
 use super::loading::Loaded;
 use super::map::Map;
@@ -31,7 +31,7 @@ pub struct Session {
     pub measured: Probe<Clicks, Measured>,
     pub shows_leaf: bool,
     pub leaf: Option<Leaf>,
-    pub drawn: Drawn,
+    pub drawn: DrawCounts,
     /// Between the last two pictures that followed each other at once.
     pub frame_time: Option<Duration>,
     /// The frame thread's, for the last picture.
@@ -67,7 +67,7 @@ impl Session {
             viewport,
             shows_leaf: false,
             leaf: None,
-            drawn: Drawn::default(),
+            drawn: DrawCounts::default(),
             frame_time: None,
             work_time: Duration::ZERO,
             state: state.clone(),

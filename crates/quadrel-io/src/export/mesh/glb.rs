@@ -5,11 +5,11 @@ use std::io::{self, Write};
 
 use bytemuck::{Pod, cast_slice};
 use quadrel::glam::{DAffine3, DMat3, DMat4, Vec3A};
-use quadrel::mesh::{Material, Paint};
+use quadrel::mesh::{Material, Paint, Wrap};
 use serde_json::{Value, json};
 
 use super::{NO_PAINT, Textures, check};
-use crate::mesh_format::gltf::{FLOAT, REPEAT, UNSIGNED_INT, UNSIGNED_SHORT};
+use crate::mesh_format::gltf::{FLOAT, UNSIGNED_INT, UNSIGNED_SHORT, WRAPS};
 use crate::mesh_format::{PLAIN_COLOUR, to_linear};
 
 const _: () = assert!(cfg!(target_endian = "little"), "numbers are written as they lie in memory");
@@ -18,7 +18,6 @@ const ARRAY_BUFFER: u32 = 34962;
 const ELEMENT_ARRAY_BUFFER: u32 = 34963;
 const LINEAR: u32 = 9729;
 const LINEAR_MIPMAP_LINEAR: u32 = 9987;
-const CLAMP_TO_EDGE: u32 = 33071;
 
 /// A binary glTF file of one mesh under one node, with its values exactly as given.
 #[derive(Clone, Copy, Debug)]
@@ -68,12 +67,21 @@ impl Glb<'_> {
             (groups, looks) = (vec![self.triangles.into()], vec![(&plain, None)]);
         }
         let (mut primitives, mut materials) = (Vec::new(), Vec::new());
+        let (mut sources, mut samplers) = (Vec::new(), Vec::new());
+        let is_inside = paint.vertex_uvs.as_flattened().iter().all(|part| (0.0..=1.0).contains(part));
         for (triangles, (material, texture)) in
             groups.iter().zip(looks).filter(|(group, _)| !group.is_empty())
         {
             let indices = buffer.add_indices(triangles.as_flattened(), self.positions.len());
             primitives
                 .push(json!({ "attributes": attributes, "indices": indices, "material": materials.len() }));
+            let texture = texture.zip(material.texture.as_ref()).map(|(image, texture)| {
+                let sampler = sampler_json(if is_inside { [Wrap::Clamp; 2] } else { texture.wrap });
+                let known = samplers.iter().position(|known| *known == sampler);
+                sources.push(json!({ "sampler": known.unwrap_or(samplers.len()), "source": image }));
+                samplers.extend(known.is_none().then_some(sampler));
+                (sources.len() - 1, texture.cutoff)
+            });
             materials.push(material_json(material.colour, texture));
         }
 
@@ -85,12 +93,8 @@ impl Glb<'_> {
             "meshes": [{ "primitives": primitives }],
             "materials": materials,
         });
-        if !textures.pngs.is_empty() {
-            let is_inside = paint.vertex_uvs.as_flattened().iter().all(|part| (0.0..=1.0).contains(part));
-            let wrap = if is_inside { CLAMP_TO_EDGE } else { REPEAT };
-            root["samplers"] = json!([{ "magFilter": LINEAR, "minFilter": LINEAR_MIPMAP_LINEAR, "wrapS": wrap, "wrapT": wrap }]);
-            root["textures"] =
-                (0..textures.pngs.len()).map(|image| json!({ "sampler": 0, "source": image })).collect();
+        if !sources.is_empty() {
+            (root["samplers"], root["textures"]) = (samplers.into(), sources.into());
             let image =
                 |png| json!({ "mimeType": "image/png", "bufferView": buffer.add_view(Cow::from(png), None) });
             root["images"] = textures.pngs.into_iter().map(image).collect();
@@ -134,14 +138,24 @@ fn linear_colours(colours: &[[u8; 4]]) -> Vec<[u16; 4]> {
         .collect()
 }
 
-/// Matte and two-sided, where glTF's default is one-sided metal.
-fn material_json(colour: [f32; 3], texture: Option<usize>) -> Value {
+fn sampler_json(wrap: [Wrap; 2]) -> Value {
+    let [across, down] = wrap.map(|wrap| WRAPS.iter().find(|known| known.0 == wrap).map(|known| known.1));
+    json!({ "magFilter": LINEAR, "minFilter": LINEAR_MIPMAP_LINEAR, "wrapS": across, "wrapT": down })
+}
+
+/// Matte and two-sided, where glTF's default is one-sided metal. A texture comes with its cutoff.
+fn material_json(colour: [f32; 3], texture: Option<(usize, u8)>) -> Value {
     let [red, green, blue] = colour.map(|channel| if channel > 0.0 { channel.min(1.0) } else { 0.0 });
-    let mut surface = json!({ "baseColorFactor": [red, green, blue, 1.0], "metallicFactor": 0.0 });
-    if let Some(texture) = texture {
-        surface["baseColorTexture"] = json!({ "index": texture });
+    let surface = json!({ "baseColorFactor": [red, green, blue, 1.0], "metallicFactor": 0.0 });
+    let mut material = json!({ "pbrMetallicRoughness": surface, "doubleSided": true });
+    if let Some((index, cutoff)) = texture {
+        material["pbrMetallicRoughness"]["baseColorTexture"] = json!({ "index": index });
+        if cutoff > 0 {
+            material["alphaMode"] = "MASK".into();
+            material["alphaCutoff"] = (f64::from(cutoff) / 255.0).into();
+        }
     }
-    json!({ "pbrMetallicRoughness": surface, "doubleSided": true })
+    material
 }
 
 /// The binary chunk, as the pieces that it will be written from.

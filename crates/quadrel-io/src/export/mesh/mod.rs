@@ -98,7 +98,7 @@ pub fn write_mesh(path: &Path, mesh: &MeshExport, inputs: &[PathBuf]) -> Result<
     let paint = mesh.paint.unwrap_or(&NO_PAINT);
     check(mesh.positions.len(), mesh.triangles, mesh.normals, paint).in_file(path)?;
     if let Some(vertex) = mesh.positions.iter().position(|position| !DVec3::from(*position).is_finite()) {
-        return Err(Error::file(path, format_args!("vertex {vertex} is not finite")));
+        return Err(Error::file(path, format!("vertex {vertex} is not finite")));
     }
     if !(mesh.metres_per_unit.is_finite() && mesh.metres_per_unit.min_element() > 0.0) {
         return Err(Error::file(path, "the length of a unit must be positive and finite"));

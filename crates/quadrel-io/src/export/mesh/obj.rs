@@ -78,8 +78,11 @@ fn library(paint: &Paint, textures: &Textures, stem: &str) -> String {
     for (number, (material, texture)) in paint.materials.iter().zip(&textures.of_material).enumerate() {
         let [red, green, blue] = material.colour.map(to_srgb);
         _ = writeln!(text, "newmtl material{number}\nKd {red:.6} {green:.6} {blue:.6}\nKs 0 0 0\nillum 1");
-        if let Some(texture) = texture {
-            _ = writeln!(text, "map_Kd {}", Textures::name(stem, *texture));
+        if let Some((number, texture)) = texture.zip(material.texture.as_ref()) {
+            let options = if texture.wrap == [quadrel::mesh::Wrap::Clamp; 2] { "-clamp on " } else { "" };
+            for map in ["map_Kd"].into_iter().chain((texture.cutoff > 0).then_some("map_d")) {
+                _ = writeln!(text, "{map} {options}{}", Textures::name(stem, number));
+            }
         }
     }
     text

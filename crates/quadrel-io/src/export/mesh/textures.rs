@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use quadrel::mesh::{Image, Paint};
+use quadrel::mesh::{Image, Paint, Texture};
 use rayon::prelude::*;
 
 use super::SideFile;
@@ -22,12 +22,14 @@ impl Textures {
         let mut of_material = Vec::new();
         let is_mapped = !paint.vertex_uvs.is_empty() && !paint.triangle_materials.is_empty();
         for material in &paint.materials {
-            of_material.push(material.texture.as_ref().filter(|_| is_mapped).map(|image| {
-                *numbers.entry(Arc::as_ptr(image)).or_insert_with(|| {
-                    images.push(&**image);
-                    images.len() - 1
-                })
-            }));
+            of_material.push(material.texture.as_ref().filter(|_| is_mapped).map(
+                |Texture { image, .. }| {
+                    *numbers.entry(Arc::as_ptr(image)).or_insert_with(|| {
+                        images.push(&**image);
+                        images.len() - 1
+                    })
+                },
+            ));
         }
         let pngs = images.into_par_iter().map(encode_png).collect::<Result<_, _>>()?;
         Ok(Self { pngs, of_material })

@@ -5,16 +5,15 @@ use std::sync::Arc;
 
 use quadrel::terrain::Window;
 
+use super::markers::{self, Marker, Unmarked};
 use super::placement::About;
 use super::{Encoding, ReadOptions};
-use crate::error::InFile;
-use crate::import::raster::{
-    Cache, Colour, Number, Outcome, Patch, Raster, RawHints, Sample, ensure, with_number,
-};
+use crate::error::{InFile, Outcome, ensure};
+use crate::import::raster::{Cache, Colour, Hints, Number, Patch, Raster, Sample, with_number};
 use crate::{Error, Result};
 
 /// Nothing this large is a height. It covers every spelling of the largest float as nodata.
-const LIMIT: f32 = 1e30;
+const LIMIT: f32 = 1e20;
 
 /// Which samples of a pixel make its stored value.
 #[derive(Clone, Copy, PartialEq)]
@@ -32,6 +31,7 @@ pub(super) struct HeightFile {
     channels: Channels,
     /// The file's nodata and the user's.
     holes: [Option<f64>; 2],
+    markers: Vec<Marker>,
     scale: f64,
     offset: f64,
     /// The height in blocks that the file leaves out: a hole if it has nodata, or else zero.
@@ -40,7 +40,8 @@ pub(super) struct HeightFile {
 
 impl HeightFile {
     pub(super) fn open(path: &Path, options: &ReadOptions, cache: &Arc<Cache>) -> Result<(Self, About)> {
-        let hints = RawHints { size: options.raw_size, byte_order: options.byte_order };
+        let hints =
+            Hints { raw_size: options.raw_size, byte_order: options.byte_order, decimal: options.decimal };
         let mut raster = Raster::open(path, hints, cache)?;
         let mut metadata = std::mem::take(&mut raster.metadata);
         let (is_rgb, sample) = (raster.colour == Colour::Rgb, raster.pixels.sample());
@@ -66,9 +67,6 @@ impl HeightFile {
                 format!("its heights have the scale {scale} and the offset {offset}"),
             ));
         }
-        // SRTM's voids often outlive their declaration, and no place on Earth is that deep.
-        let is_on_earth = metadata.system.as_ref().is_some_and(|system| system.crs.is_some());
-        let srtm_void = (is_on_earth && sample == Sample::I16 && scale == 1.0).then_some(-32_768.0);
         if raster.colour == Colour::Gray && raster.pixels.bands() > 1 + usize::from(raster.alpha.is_some()) {
             metadata.notes.push("of the file's bands, only the first is read".into());
         }
@@ -84,11 +82,20 @@ impl HeightFile {
             notes: metadata.notes,
             files: metadata.side_files,
         };
+        // Black is the lowest that the colour encodings hold.
+        let (usual, zero) = if channels == Channels::Packed {
+            (&[0.0][..], -offset / scale)
+        } else {
+            (&markers::USUAL[..], 0.0)
+        };
         let (scale, offset) = (scale * options.z_scale, offset * options.z_scale + options.z_offset);
         let absent =
             if metadata.nodata.is_some() || options.nodata == Some(0.0) { f32::NAN } else { offset as f32 };
-        let holes = [metadata.nodata.or(srtm_void), options.nodata];
-        Ok((Self { path: path.to_owned(), raster, channels, holes, scale, offset, absent }, about))
+        let holes = [metadata.nodata, options.nodata];
+        let marker =
+            |stored: &f64| Marker::new((stored * scale + offset) as f32, ((zero - stored) * scale) as f32);
+        let markers = usual.iter().filter(|_| options.find_holes).map(marker).collect();
+        Ok((Self { path: path.to_owned(), raster, channels, holes, markers, scale, offset, absent }, about))
     }
 
     pub(super) fn block_size(&self) -> [u32; 2] {
@@ -104,16 +111,33 @@ impl HeightFile {
     }
 
     fn try_read(&self, window: Window, heights: &mut [f32]) -> Outcome {
+        let may_hold_markers = self.read_unmarked(window, heights)?;
+        let read = &|window, heights: &mut [f32]| self.read_unmarked(window, heights).map(drop);
+        let file = Unmarked { size: self.raster.pixels.size(), block_columns: self.block_size()[0], read };
+        for marker in self.markers.iter().filter(|_| may_hold_markers) {
+            if heights.contains(&marker.height) && marker.is_hole(&file)? {
+                for height in &mut *heights {
+                    *height = if *height == marker.height { f32::NAN } else { *height };
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Leaves markers as heights, and returns false if there surely are none.
+    fn read_unmarked(&self, window: Window, heights: &mut [f32]) -> Outcome<bool> {
         let (pixels, mut is_gray) = (&self.raster.pixels, true);
+        let mut is_low = pixels.bands() > 1;
         pixels.visit(window, &mut |patch| match pixels.bands() {
-            1 => with_number!(pixels.sample(), T => self.convert_band::<T>(patch, heights)),
+            1 => is_low |= with_number!(pixels.sample(), T => self.convert_band::<T>(patch, heights)),
             _ => is_gray &= with_number!(pixels.sample(), T => self.convert_pixels::<T>(patch, heights)),
         })?;
         ensure!(
             is_gray,
             "it is a colour picture: say how it holds heights with --encoding terrain-rgb, terrarium or gray"
         );
-        self.raster.apply_mask(window, heights, f32::NAN)
+        self.raster.apply_mask(window, heights, f32::NAN)?;
+        Ok(is_low)
     }
 
     #[inline(always)]
@@ -121,32 +145,32 @@ impl HeightFile {
         (stored * self.scale + self.offset) as f32
     }
 
-    /// The common case, in loops that the compiler vectorises.
-    fn convert_band<T: Number>(&self, patch: &Patch, heights: &mut [f32]) {
+    /// The common case, in loops that the compiler vectorises. Returns whether any stored height is as
+    /// low as a marker.
+    fn convert_band<T: Number>(&self, patch: &Patch, heights: &mut [f32]) -> bool {
         let [first, second] = self.holes.map(|hole| hole.and_then(T::matching));
         let holes = first.or(second).map(|hole| [hole, second.unwrap_or(hole)]);
         let (has_holes, holes) = (holes.is_some(), holes.unwrap_or([T::zeroed(); 2]));
-        let checked = move |stored: T, height: f32| {
+        let store = move |stored: T, height: f32, out: &mut f32| {
             let is_hole = has_holes & ((stored == holes[0]) | (stored == holes[1]));
-            if !is_hole & (stored.to_f32().abs() < LIMIT) & (height.abs() < LIMIT) {
-                height
-            } else {
-                f32::NAN
-            }
+            let is_valid = !is_hole & (stored.to_f32().abs() < LIMIT) & (height.abs() < LIMIT);
+            *out = if is_valid { height } else { f32::NAN };
+            u32::from(is_valid & (stored.to_f32() <= markers::USUAL[0] as f32))
         };
-        let is_scaled = (self.scale, self.offset) != (1.0, 0.0);
+        let (is_scaled, mut low) = ((self.scale, self.offset) != (1.0, 0.0), 0);
         patch.for_rows(heights, |bytes, out| {
             let Some(bytes) = bytes else { return out.fill(self.absent) };
             let samples = bytes[..out.len() * size_of::<T>()]
                 .chunks_exact(size_of::<T>())
                 .map(|pixel| T::band(pixel, 0))
                 .zip(out);
-            if is_scaled {
-                samples.for_each(|(stored, out)| *out = checked(stored, self.height(stored.to_f64())));
+            low |= if is_scaled {
+                samples.map(|(stored, out)| store(stored, self.height(stored.to_f64()), out)).sum::<u32>()
             } else {
-                samples.for_each(|(stored, out)| *out = checked(stored, stored.to_f32()));
-            }
+                samples.map(|(stored, out)| store(stored, stored.to_f32(), out)).sum::<u32>()
+            };
         });
+        low > 0
     }
 
     /// Pixels of several bands. Returns false if they had to be gray and are not.

@@ -9,21 +9,26 @@
 //! # Ok::<(), quadrel_io::Error>(())
 //! ```
 
+mod agreement;
 mod file;
 mod listing;
+mod longitudes;
+mod markers;
 mod mosaic;
 mod placement;
 #[cfg(all(test, feature = "geotiff", feature = "zip"))]
 mod tests;
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use quadrel::Frame;
 use quadrel::glam::DVec2;
 use quadrel::terrain::{HeightSource, Window};
+use quadrel::{Frame, Rect};
 use rayon::prelude::*;
 
+pub use super::number::Decimal;
 pub use super::raster::ByteOrder;
 use super::raster::{Cache, Format};
 use crate::crs::System;
@@ -38,6 +43,7 @@ const BAND_SAMPLES: u32 = 1 << 18;
 
 /// How a colour picture holds heights.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Encoding {
     /// The first channel is the height.
     Gray,
@@ -47,28 +53,36 @@ pub enum Encoding {
     Terrarium,
 }
 
-/// What a file cannot say, or says wrongly.
+/// What a file cannot say, or says wrongly. Notes and errors name each by the command's option.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ReadOptions {
-    /// The distances between columns and between rows. It replaces the file's georeference, and
-    /// puts the south-west sample at zero.
+    /// `--cell-size`: the distances between columns and between rows. It replaces the file's
+    /// georeference, and puts the south-west sample at zero.
     pub cell_size: Option<DVec2>,
-    /// Multiplies each height, after the file's own scale and offset.
+    /// `--bounds`: where the outer edges of the pixels lie. It replaces the file's place, but not its
+    /// coordinate system.
+    pub bounds: Option<Rect>,
+    /// `--z-scale`: multiplies each height, after the file's own scale and offset.
     pub z_scale: f64,
-    /// Is added to each height, after `z_scale`.
+    /// `--z-offset`: is added to each height, after `z_scale`.
     pub z_offset: f64,
-    /// The metres in one unit of the heights that result.
+    /// `--z-unit`: the metres in one unit of the heights that result.
     pub z_unit_m: Option<f64>,
-    /// A stored value that marks a hole, beside the one that the file declares.
+    /// `--nodata`: a stored value that marks a hole, beside the one that the file declares.
     pub nodata: Option<f64>,
-    /// Replaces the file's coordinate system; nothing is reprojected.
+    /// Whether -9999 and the like are holes in a file whose ground does not slope down to them, as
+    /// by default. `--nodata none` turns this off.
+    pub find_holes: bool,
+    /// `--crs`: replaces the file's coordinate system; nothing is reprojected.
     pub crs: Option<System>,
-    /// Needed for a picture whose pixels are not all gray.
+    /// `--encoding`: needed for a picture whose pixels are not all gray.
     pub encoding: Option<Encoding>,
-    /// The columns and rows of a RAW file; needed unless it is square.
+    /// `--raw-size`: the columns and rows of a RAW file; needed unless it is square.
     pub raw_size: Option<[u32; 2]>,
-    /// The byte order of a RAW file; little-endian if not given.
+    /// `--byte-order`: that of a RAW file. By default it is little-endian unless that gives noise.
     pub byte_order: Option<ByteOrder>,
+    /// `--decimal`: needed for a text file with a number such as 1,234 that its others do not explain.
+    pub decimal: Option<Decimal>,
     /// The most bytes of decoded blocks that are kept. What cannot be read in windows within
     /// this goes through a temporary file.
     pub cache_bytes: usize,
@@ -78,51 +92,58 @@ impl Default for ReadOptions {
     fn default() -> Self {
         Self {
             cell_size: None,
+            bounds: None,
             z_scale: 1.0,
             z_offset: 0.0,
             z_unit_m: None,
             nodata: None,
+            find_holes: true,
             crs: None,
             encoding: None,
             raw_size: None,
             byte_order: None,
+            decimal: None,
             cache_bytes: 256 << 20,
         }
     }
 }
 
 #[allow(clippy::large_enum_variant, reason = "a source has only one")]
-enum Grid {
-    File(HeightFile),
+enum Reader {
+    One(HeightFile),
     Mosaic(Mosaic),
 }
 
 /// One heightmap file or a mosaic of them, read on demand.
-pub struct Heights {
+pub struct HeightmapFiles {
     frame: Frame,
-    grid: Grid,
+    reader: Reader,
     notes: Vec<String>,
     files: Vec<PathBuf>,
 }
 
 /// Opens a heightmap file, or joins several files and the files of folders into a mosaic.
-pub fn open(paths: &[impl AsRef<Path>], options: &ReadOptions) -> Result<Heights> {
-    let invalid = |text: &str| Err(quadrel::Error::Invalid(text.to_owned()).into());
+pub fn open(paths: &[impl AsRef<Path>], options: &ReadOptions) -> Result<HeightmapFiles> {
+    let invalid = |text: &str| Err(Error::invalid(text));
     if !(options.z_scale.is_normal() && options.z_offset.is_finite()) {
         return invalid("the scale and offset of heights must be finite, and the scale not zero");
     }
     if options.cell_size.is_some_and(|size| !(size.is_finite() && size.min_element() > 0.0)) {
         return invalid("the cell size must be finite and above zero");
     }
+    let is_sound = |bounds: Rect| bounds.size().is_finite() && bounds.size().min_element() > 0.0;
+    if options.bounds.is_some_and(|bounds| !is_sound(bounds) || options.cell_size.is_some()) {
+        return invalid("bounds need each minimum below its maximum, and no cell size beside them");
+    }
     let cache = Cache::new(options.cache_bytes);
     let files = listing::heightmaps(paths)?;
     let is_raw = |path: &PathBuf| Format::of(path).is_none_or(|format| format == Format::Raw);
-    let (grid, mut about) = match files.as_slice() {
+    let (reader, mut about) = match files.as_slice() {
         [] => return invalid("no heightmap was given"),
-        [path, ..]
+        [_, ..]
             if (options.raw_size.is_some() || options.byte_order.is_some()) && !files.iter().any(is_raw) =>
         {
-            return Err(Error::file(path, "--raw-size and --byte-order apply only to RAW files"));
+            return invalid("--raw-size and --byte-order apply only to RAW files");
         }
         [path] => open_file(path, options, &cache)?,
         files => {
@@ -130,24 +151,36 @@ pub fn open(paths: &[impl AsRef<Path>], options: &ReadOptions) -> Result<Heights
                 files.par_iter().map(|path| Ok(HeightFile::open(path, options, &cache)?.1)).collect();
             let mut abouts = abouts.into_iter().collect::<Result<Vec<About>>>()?;
             let note = listing::leave_out_masks(&mut abouts, paths);
-            let (grid, mut about) = match abouts.as_slice() {
+            if abouts.iter().all(|about| about.is_in_degrees(options)) {
+                longitudes::gather(&mut abouts);
+            }
+            let (reader, mut about) = match abouts.as_slice() {
                 [only] => open_file(&only.files[0], options, &cache)?,
                 abouts => Mosaic::open(abouts, options, &cache)
-                    .map(|(mosaic, about)| (Grid::Mosaic(mosaic), about))?,
+                    .map(|(mosaic, about)| (Reader::Mosaic(mosaic), about))?,
             };
             about.notes.extend(note);
-            (grid, about)
+            (reader, about)
         }
     };
     let frame = placement::frame(&mut about, options).in_file(paths[0].as_ref())?;
-    Ok(Heights { frame, grid, notes: about.notes, files: about.files })
+    Ok(HeightmapFiles { frame, reader, notes: about.notes, files: about.files })
 }
 
-fn open_file(path: &Path, options: &ReadOptions, cache: &Arc<Cache>) -> Result<(Grid, About)> {
-    HeightFile::open(path, options, cache).map(|(file, about)| (Grid::File(file), about))
+fn open_file(path: &Path, options: &ReadOptions, cache: &Arc<Cache>) -> Result<(Reader, About)> {
+    HeightFile::open(path, options, cache).map(|(file, about)| (Reader::One(file), about))
 }
 
-impl Heights {
+impl fmt::Debug for HeightmapFiles {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("HeightmapFiles")
+            .field("frame", &self.frame)
+            .field("files", &self.files)
+            .finish_non_exhaustive()
+    }
+}
+
+impl HeightmapFiles {
     /// What had to be assumed, each thing once, for showing to the user.
     pub fn notes(&self) -> &[String] {
         &self.notes
@@ -159,23 +192,17 @@ impl Heights {
     }
 }
 
-impl HeightSource for Heights {
+impl HeightSource for HeightmapFiles {
     fn frame(&self) -> &Frame {
         &self.frame
     }
 
     /// A large window is read on the current rayon pool.
     fn read(&self, window: Window, heights: &mut [f32]) -> quadrel::Result<()> {
-        let is_inside = |start: u32, len: u32, side: u32| start <= side && len <= side - start;
-        assert!(
-            is_inside(window.column, window.columns, self.frame.columns())
-                && is_inside(window.row, window.rows, self.frame.rows())
-                && heights.len() as u64 == window.samples(),
-            "a window must lie inside the grid and fill its buffer"
-        );
-        let read = |window, heights: &mut [f32]| match &self.grid {
-            Grid::File(file) => file.read(window, heights),
-            Grid::Mosaic(mosaic) => mosaic.read(window, heights),
+        window.assert_fits(&self.frame, heights.len());
+        let read = |window, heights: &mut [f32]| match &self.reader {
+            Reader::One(file) => file.read(window, heights),
+            Reader::Mosaic(mosaic) => mosaic.read(window, heights),
         };
         if heights.is_empty() {
             return Ok(());
@@ -193,16 +220,16 @@ impl HeightSource for Heights {
     }
 
     fn block_size(&self) -> [u32; 2] {
-        match &self.grid {
-            Grid::File(file) => file.block_size(),
-            Grid::Mosaic(_) => [quadrel::terrain::TILE_CELLS; 2],
+        match &self.reader {
+            Reader::One(file) => file.block_size(),
+            Reader::Mosaic(_) => [quadrel::terrain::TILE_CELLS; 2],
         }
     }
 
     fn is_void(&self, window: Window) -> bool {
-        match &self.grid {
-            Grid::File(file) => file.is_void(window),
-            Grid::Mosaic(mosaic) => mosaic.is_void(window),
+        match &self.reader {
+            Reader::One(file) => file.is_void(window),
+            Reader::Mosaic(mosaic) => mosaic.is_void(window),
         }
     }
 }

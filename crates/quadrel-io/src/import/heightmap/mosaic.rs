@@ -2,9 +2,10 @@
 //!
 //! Files whose samples lie on one lattice form a layer, and are copied into place. The mosaic has
 //! the lattice of its finest layer. Where that has no height, the next layer is interpolated, as a
-//! whole, so that the joins between its files do not show.
+//! whole, so that the joins between its files do not show, and at its rim towards the other layers.
 
-use std::collections::HashSet;
+use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -15,10 +16,10 @@ use quadrel::terrain::Window;
 use quadrel::{Frame, Rect};
 
 use super::ReadOptions;
+use super::agreement::check_systems;
 use super::file::HeightFile;
 use super::listing::first_few;
-use super::placement::{About, usual_height_unit_m};
-use crate::crs::System;
+use super::placement::About;
 use crate::import::raster::Cache;
 use crate::{Error, Result};
 
@@ -212,14 +213,36 @@ impl Mosaic {
             }
             let mut coarse = vec![0.0; area.size().element_product() as usize];
             self.read_layer(layer, area, &mut coarse)?;
+            let mut rim = HashMap::new();
+            let mut beyond = |sample| match rim.entry(sample) {
+                Entry::Occupied(known) => Ok(*known.get()),
+                Entry::Vacant(unknown) => Ok(*unknown.insert(self.height_beside(layer, sample, true)?)),
+            };
             for (row, heights) in (window.row..).zip(heights.chunks_exact_mut(window.columns as usize)) {
                 for (column, height) in (window.column..).zip(heights).filter(|(_, height)| height.is_nan()) {
                     let place = layer.from_mosaic.transform_point2(DVec2::new(column.into(), row.into()));
-                    *height = interpolate(&coarse, area, place);
+                    *height = interpolate(&coarse, area, place, &mut beyond)?;
                 }
             }
         }
         Ok(())
+    }
+
+    /// What the other layers have where one lacks a sample. That may lie on their own rim, which leans towards
+    /// its neighbours in turn if `leans` is set.
+    fn height_beside(&self, layer: &Layer, sample: I64Vec2, leans: bool) -> Result<f32> {
+        for other in self.layers.iter().filter(|other| !std::ptr::eq(*other, layer)) {
+            let place = between(&layer.to_ground, &other.to_ground).transform_point2(sample.as_dvec2());
+            let corner = place.floor().as_i64vec2();
+            let (area, mut heights) = (Area { min: corner, max: corner + 2 }, [0.0; 4]);
+            self.read_layer(other, area, &mut heights)?;
+            let beyond = |sample| if leans { self.height_beside(other, sample, false) } else { Ok(f32::NAN) };
+            let height = interpolate(&heights, area, place, beyond)?;
+            if !height.is_nan() {
+                return Ok(height);
+            }
+        }
+        Ok(f32::NAN)
     }
 
     fn read_layer(&self, layer: &Layer, area: Area, heights: &mut [f32]) -> Result<()> {
@@ -268,20 +291,32 @@ impl Mosaic {
     }
 }
 
-/// The bilinear mean of the valid samples around a place; a hole if its own pixel is one.
-fn interpolate(heights: &[f32], area: Area, place: DVec2) -> f32 {
+/// The bilinear mean of the samples around a place; a hole if its own pixel is one. `beyond` may stand
+/// in for the others that are.
+#[inline]
+fn interpolate(
+    heights: &[f32],
+    area: Area,
+    place: DVec2,
+    mut beyond: impl FnMut(I64Vec2) -> Result<f32>,
+) -> Result<f32> {
     let (corner, share) = (place.floor().as_i64vec2(), place - place.floor());
-    let (mut sum, mut total, mut is_covered) = (0.0, 0.0, false);
-    for step in [[0, 0], [1, 0], [0, 1], [1, 1]].map(I64Vec2::from) {
-        let (height, weights) = (heights[area.index(corner + step)], 1.0 - (step.as_dvec2() - share).abs());
+    let around = [[0, 0], [1, 0], [0, 1], [1, 1]].map(I64Vec2::from).map(|step| {
+        (corner + step, heights[area.index(corner + step)], 1.0 - (step.as_dvec2() - share).abs())
+    });
+    // A place on the border between two pixels belongs to both.
+    if !around.iter().any(|(_, height, weights)| !height.is_nan() && weights.min_element() > 0.5 - 1e-6) {
+        return Ok(f32::NAN);
+    }
+    let (mut sum, mut total) = (0.0, 0.0);
+    for (sample, height, weights) in around {
+        let height = if height.is_nan() { beyond(sample)? } else { height };
         if !height.is_nan() {
             sum += f64::from(height) * weights.element_product();
             total += weights.element_product();
-            // A place on the border between two pixels belongs to both.
-            is_covered |= weights.min_element() > 0.5 - 1e-6;
         }
     }
-    if is_covered { (sum / total) as f32 } else { f32::NAN }
+    Ok((sum / total) as f32)
 }
 
 /// Sorts the files into layers. Neither those nor their members depend on the order of the files,
@@ -359,40 +394,4 @@ fn check_growth(layers: &[Layer], paths: &[PathBuf]) -> Result<()> {
         paths[finest.members[0].file].display()
     );
     Err(Error::file(&paths[coarsest.members[0].file], problem))
-}
-
-/// Refuses files whose coordinates or heights do not mean the same.
-fn check_systems(abouts: &[About], options: &ReadOptions) -> Result<()> {
-    let crs = |about: &'_ About| about.system.as_ref().and_then(|system| system.crs.clone());
-    let ground_unit = |about: &About| options.crs.as_ref().or(about.system.as_ref())?.ground_unit;
-    let height_unit_m =
-        |about: &About| about.height_unit_m.unwrap_or(usual_height_unit_m(ground_unit(about)));
-    let name =
-        |about: &About| about.system.as_ref().map_or("no named coordinate system".into(), System::to_string);
-    let first = &abouts[0];
-    let first_path = first.files[0].display();
-    for about in &abouts[1..] {
-        let (agree, same_heights) = match (crs(first), crs(about)) {
-            (Some(a), Some(b)) => (System::agree(&a, &b), a.ellipsoidal_heights == b.ellipsoidal_heights),
-            (a, b) => (a == b && ground_unit(first) == ground_unit(about), true),
-        };
-        let (unit, first_unit) = (height_unit_m(about), height_unit_m(first));
-        let problem = if !agree && options.crs.is_none() {
-            format!(
-                "it is in {}, but {first_path} is in {}: reproject one, or if they are the same, name it with --crs",
-                name(about),
-                name(first)
-            )
-        } else if !same_heights && options.crs.is_none() {
-            format!("of this file and {first_path}, only one has heights above the ellipsoid")
-        } else if (unit / first_unit - 1.0).abs() > 1e-5 && options.z_unit_m.is_none() {
-            format!(
-                "its heights are in units of {unit} m, but those of {first_path} in units of {first_unit} m"
-            )
-        } else {
-            continue;
-        };
-        return Err(Error::file(&about.files[0], problem));
-    }
-    Ok(())
 }

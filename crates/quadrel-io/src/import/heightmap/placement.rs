@@ -8,7 +8,7 @@ use quadrel::terrain::{GroundUnit, Placement};
 
 use super::ReadOptions;
 use crate::crs::System;
-use crate::import::raster::{Outcome, ensure};
+use crate::error::{Outcome, ensure};
 
 /// What is known of a file's grid, or of a mosaic's.
 pub(super) struct About {
@@ -25,6 +25,23 @@ pub(super) struct About {
     pub files: Vec<PathBuf>,
 }
 
+impl About {
+    /// The column and row of the last sample.
+    pub fn last(&self) -> DVec2 {
+        DVec2::from(self.size.map(f64::from)) - 1.0
+    }
+
+    pub fn is_in_degrees(&self, options: &ReadOptions) -> bool {
+        match options.crs.as_ref().or(self.system.as_ref()) {
+            Some(system) => system.ground_unit == Some(GroundUnit::Degree),
+            None => {
+                self.names_degrees
+                    || self.to_ground.is_some_and(|placed| looks_like_degrees(&placed, self.last()))
+            }
+        }
+    }
+}
+
 /// The unit that heights have if nothing says: feet where the ground is in feet, or else metres.
 pub(super) fn usual_height_unit_m(ground: Option<GroundUnit>) -> f64 {
     match ground {
@@ -34,26 +51,36 @@ pub(super) fn usual_height_unit_m(ground: Option<GroundUnit>) -> f64 {
 }
 
 pub(super) fn frame(about: &mut About, options: &ReadOptions) -> Outcome<Frame> {
-    let [columns, rows] = about.size;
-    let last = DVec2::new(columns.into(), rows.into()) - 1.0;
+    let ([columns, rows], last) = (about.size, about.last());
+    if let Some(bounds) = options.bounds {
+        let cell = bounds.size() / (last + 1.0);
+        let from_zero = Placement::local(cell, rows).grid_to_ground;
+        about.to_ground = Some(DAffine2::from_translation(bounds.min + cell / 2.0) * from_zero);
+    }
+    let is_in_degrees = about.is_in_degrees(options);
     let mut note = |text: &str| about.notes.push(text.to_owned());
     let placed = about.to_ground.filter(|_| options.cell_size.is_none());
     let to_ground =
         placed.unwrap_or(Placement::local(options.cell_size.unwrap_or(DVec2::ONE), rows).grid_to_ground);
     match (about.to_ground, options.cell_size) {
         (Some(_), Some(_)) => note("--cell-size replaces the georeference: the south-west sample is at 0, 0"),
-        (None, None) => note("the heightmap has no georeference, so a cell is 1 unit wide (see --cell-size)"),
+        (None, None) => {
+            note("the heightmap has no georeference, so a cell is 1 unit wide (see --cell-size and --bounds)")
+        }
         _ => {}
     }
     let system = options.crs.as_ref().or(about.system.as_ref().filter(|_| placed.is_some()));
+    if let Some(system) = system.filter(|system| system.crs.is_some() && placed.is_none()) {
+        return Err(format!(
+            "nothing says where in {system} it lies: give --bounds MIN_X,MIN_Y,MAX_X,MAX_Y, or leave out --crs"
+        )
+        .into());
+    }
     let centre = to_ground.transform_point2(last / 2.0);
 
     let mut ground_unit = match system.and_then(|system| system.ground_unit) {
         Some(unit) => unit,
-        None if system.is_none()
-            && placed.is_some()
-            && (about.names_degrees || looks_like_degrees(&to_ground, last)) =>
-        {
+        None if placed.is_some() && is_in_degrees => {
             note("no coordinate system is named, and x and y look like longitude and latitude (see --crs)");
             GroundUnit::Degree
         }

@@ -5,6 +5,7 @@ mod registration;
 #[cfg(all(test, feature = "geotiff", feature = "zip"))]
 mod tests;
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -14,8 +15,9 @@ use quadrel::terrain::Window;
 use quadrel::terrain::detail::{IMAGE_SIDE, Imagery, NodeId};
 use quadrel::{Frame, Rect};
 
-use super::raster::{Cache, Colour, Format, Outcome, Raster, RawHints, Sample};
-use crate::error::InFile;
+use super::raster::{Cache, Colour, Format, Hints, Raster, Sample};
+use crate::crs::System;
+use crate::error::{InFile, Outcome};
 use crate::{Error, Result};
 use pyramid::{CLEAR, Level, Tones, blend};
 use registration::Registration;
@@ -28,7 +30,7 @@ const STEPS: usize = 16;
 const MAX_READ_PIXELS: u64 = 1 << 20;
 
 /// An image file, resampled into a terrain's grid on demand.
-pub struct Drape {
+pub struct ImageryFile {
     path: PathBuf,
     levels: Vec<Arc<Level>>,
     /// At least one.
@@ -40,15 +42,33 @@ pub struct Drape {
 /// Opens an image for the terrain in `frame`, keeping at most `cache_bytes` of it in memory.
 ///
 /// A georeferenced image is put in its place, and reprojected if need be. Any other is stretched
-/// over the whole terrain.
-pub fn open(path: &Path, frame: &Frame, cache_bytes: usize) -> Result<Drape> {
+/// over the whole terrain. `crs`, which is `--imagery-crs`, replaces the image's coordinate system.
+pub fn open(
+    path: impl AsRef<Path>,
+    frame: &Frame,
+    crs: Option<&System>,
+    cache_bytes: usize,
+) -> Result<ImageryFile> {
+    read(path.as_ref(), frame, crs, cache_bytes)
+}
+
+fn read(path: &Path, frame: &Frame, crs: Option<&System>, cache_bytes: usize) -> Result<ImageryFile> {
     let format = Format::of(path);
     if !matches!(format, Some(Format::Tiff | Format::Png | Format::Jpeg)) {
         return Err(Error::file(path, "imagery is read from one .tif, .png or .jpg file"));
     }
     let cache = Cache::new(cache_bytes);
-    let mut raster = Raster::open(path, RawHints::default(), &cache)?;
+    let mut raster = Raster::open(path, Hints::default(), &cache)?;
     let mut metadata = std::mem::take(&mut raster.metadata);
+    if crs.is_some() {
+        if metadata.to_ground.is_none() {
+            return Err(Error::file(
+                path,
+                "it has no georeference for --imagery-crs to apply to: add a world file",
+            ));
+        }
+        metadata.system = crs.cloned();
+    }
     let size = UVec2::from(raster.pixels.size()).as_dvec2();
     let registrations = Registration::all(frame, size, &mut metadata).in_file(path)?;
     // GDAL marks a TIFF as colour only if it has 8 bits, unless it is told to.
@@ -75,7 +95,7 @@ pub fn open(path: &Path, frame: &Frame, cache_bytes: usize) -> Result<Drape> {
     };
     metadata.side_files.insert(0, path.to_owned());
     let levels = pyramid::levels(raster, tones, &cache).in_file(path)?;
-    Ok(Drape {
+    Ok(ImageryFile {
         path: path.to_owned(),
         levels,
         registrations,
@@ -84,7 +104,13 @@ pub fn open(path: &Path, frame: &Frame, cache_bytes: usize) -> Result<Drape> {
     })
 }
 
-impl Drape {
+impl fmt::Debug for ImageryFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ImageryFile").field("files", &self.files).finish_non_exhaustive()
+    }
+}
+
+impl ImageryFile {
     /// What had to be assumed, for showing to the user.
     pub fn notes(&self) -> &[String] {
         &self.notes
@@ -202,7 +228,7 @@ impl Source {
     }
 }
 
-impl Imagery for Drape {
+impl Imagery for ImageryFile {
     fn finest_level(&self) -> u32 {
         let registration = &self.registrations[0];
         let density = registration.density(registration.footprint.centre()).max_element();

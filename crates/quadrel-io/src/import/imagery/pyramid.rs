@@ -8,8 +8,9 @@ use std::sync::Arc;
 use quadrel::glam::{DVec2, UVec2};
 use quadrel::terrain::Window;
 
+use crate::error::Outcome;
 use crate::import::raster::{
-    Cache, Colour, Decoder, Layout, Number, Outcome, Patch, Pixels, Raster, Sample, Sink, with_number,
+    Cache, Colour, Decoder, Layout, Number, Patch, Pixels, Raster, Sample, Sink, with_number,
 };
 
 const BLOCK_SIDE: u32 = 256;

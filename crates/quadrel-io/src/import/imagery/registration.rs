@@ -7,7 +7,8 @@ use quadrel::terrain::GroundUnit;
 use quadrel::{Frame, Rect};
 
 use crate::crs::{Projection, System};
-use crate::import::raster::{Metadata, Outcome, ensure};
+use crate::error::{Outcome, ensure};
+use crate::import::raster::Metadata;
 
 /// An outline is followed through a lattice of this many steps a side.
 const STEPS: u32 = 32;
@@ -41,15 +42,17 @@ impl Registration {
         let systems = match (&placement.crs, metadata.system.as_ref().and_then(|system| system.crs.as_ref()))
         {
             (Some(ours), Some(theirs)) if !System::agree(ours, theirs) => {
-                let refuse =
-                    |why| format!("it is in {} and the terrain in {}, but {why}", theirs.name, ours.name);
+                let refuse = |why| {
+                    format!(
+                        "it is in {} and the terrain in {}, but {why}: give --imagery-crs or --crs an EPSG code, \
+                         or a PROJ string with +towgs84",
+                        theirs.name, ours.name
+                    )
+                };
                 metadata
                     .notes
                     .push(format!("the image is reprojected from {} to {}", theirs.name, ours.name));
-                Some(Arc::new([
-                    Projection::new(ours).map_err(refuse)?,
-                    Projection::new(theirs).map_err(refuse)?,
-                ]))
+                Some(Arc::new(Projection::pair([ours, theirs]).map_err(refuse)?))
             }
             _ => None,
         };

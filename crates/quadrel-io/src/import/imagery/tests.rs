@@ -32,7 +32,7 @@ fn ramps(size: [u32; 2]) -> impl Fn(u32, u32, u32) -> f64 {
 }
 
 /// Checks pixels of every level against the share of the image, each way, at their place in the grid.
-fn assert_ramps(drape: &Drape, frame: &Frame, share: impl Fn(DVec2) -> DVec2) {
+fn assert_ramps(drape: &ImageryFile, frame: &Frame, share: impl Fn(DVec2) -> DVec2) {
     let (mut nodes, mut seen) = (vec![NodeId::root(frame)], 0);
     let terrain = Rect::new(DVec2::ZERO, DVec2::new(frame.columns().into(), frame.rows().into()) - 1.0);
     while let Some(node) = nodes.pop() {
@@ -69,7 +69,7 @@ fn a_georeferenced_image_lands_in_its_place_at_every_level_in_any_budget() {
     let path = folder
         .write("a.tif", rgb(size).at([601_000.0, 4_999_000.0], 5.0).projected(32631).bytes(ramps(size)));
     for cache_bytes in [0, 1 << 26] {
-        let drape = open(&path, &frame, cache_bytes).unwrap();
+        let drape = open(&path, &frame, None, cache_bytes).unwrap();
         assert_eq!(drape.finest_level(), 7);
         assert_ramps(&drape, &frame, |grid| (grid - 100.0) / DVec2::new(400.5, 300.5));
         assert!(drape.patch(NodeId { level: 8, column: 2, row: 0 }).unwrap().is_none());
@@ -80,7 +80,7 @@ fn a_georeferenced_image_lands_in_its_place_at_every_level_in_any_budget() {
 fn an_image_in_another_system_is_reprojected() {
     let (folder, frame, size) = (Folder::new(), frame(), [500, 300]);
     let tiff = rgb(size).at([4.28, 45.135], 1e-4).keys(&[(1024, 2), (2048, 4326)]);
-    let drape = open(&folder.write("a.tif", tiff.bytes(ramps(size))), &frame, 1 << 26).unwrap();
+    let drape = open(folder.write("a.tif", tiff.bytes(ramps(size))), &frame, None, 1 << 26).unwrap();
     let [utm, degrees] =
         [32631, 4326].map(|code| Projection::new(&System::from_epsg(code).crs.unwrap()).unwrap());
     assert_ramps(&drape, &frame, |grid| {
@@ -94,7 +94,7 @@ fn an_image_in_another_system_is_reprojected() {
 fn an_image_of_the_world_covers_a_small_terrain() {
     let (folder, frame) = (Folder::new(), frame());
     let tiff = rgb([360, 180]).at([-180.0, 90.0], 1.0).keys(&[(1024, 2), (2048, 4326)]);
-    let drape = open(&folder.write("a.tif", tiff.bytes(ramps([360, 180]))), &frame, 1 << 26).unwrap();
+    let drape = open(folder.write("a.tif", tiff.bytes(ramps([360, 180]))), &frame, None, 1 << 26).unwrap();
     assert_ramps(&drape, &frame, |_| DVec2::new(184.3 / 360.0, 44.9 / 180.0));
 }
 
@@ -104,7 +104,7 @@ fn a_plain_image_covers_the_whole_terrain_to_its_edges() {
     let bytes: Vec<u8> =
         (0..256 * 128 * 3).map(|at| ramps(size)(at / 3 % 256, at / 3 / 256, at % 3) as u8).collect();
     let drape =
-        open(&folder.write("a.png", png(size, png::ColorType::Rgb, &bytes)), &frame, 1 << 26).unwrap();
+        open(folder.write("a.png", png(size, png::ColorType::Rgb, &bytes)), &frame, None, 1 << 26).unwrap();
     assert_ramps(&drape, &frame, |grid| grid / DVec2::new(599.0, 499.0));
     assert_eq!(
         drape.patch(NodeId::root(&frame)).unwrap().unwrap().pixels[0][3],
@@ -117,7 +117,7 @@ fn a_plain_image_covers_the_whole_terrain_to_its_edges() {
 fn overviews_palettes_nodata_and_deep_samples_give_colours() {
     let (folder, frame) = (Folder::new(), frame());
     let colour = |bytes: Vec<u8>, level| {
-        let drape = open(&folder.write("a.tif", bytes), &frame, 1 << 26).unwrap();
+        let drape = open(folder.write("a.tif", bytes), &frame, None, 1 << 26).unwrap();
         drape.patch(NodeId { level, column: 0, row: 0 }).unwrap().unwrap().pixels[20 * 258 + 20]
     };
     let overview = rgb([300, 250]).with(254, Value::Longs(vec![1]));
@@ -140,14 +140,26 @@ fn an_image_that_cannot_be_placed_is_refused() {
     for (tiff, words) in
         [(elsewhere.clone().projected(32631), "does not overlap"), (elsewhere.projected(9), "EPSG:9")]
     {
-        let error = open(&folder.write("a.tif", tiff.bytes(|_, _, _| 0.0)), &frame(), 1 << 20).err().unwrap();
+        let error =
+            open(folder.write("a.tif", tiff.bytes(|_, _, _| 0.0)), &frame(), None, 1 << 20).err().unwrap();
         assert!(error.to_string().contains("a.tif") && error.to_string().contains(words), "{error}");
     }
 }
 
 #[test]
+fn an_image_on_an_unknown_datum_is_refused_until_its_system_is_named() {
+    let (folder, frame, size) = (Folder::new(), frame(), [600, 500]);
+    let path = folder.write("a.tif", rgb(size).at([599_995.0, 5_000_005.0], 10.0).bytes(ramps(size)));
+    folder.write("a.prj", "+proj=utm +zone=31 +ellps=intl");
+    let message = open(&path, &frame, None, 1 << 24).unwrap_err().to_string();
+    assert!(message.contains("no known shift") && message.contains("--imagery-crs"), "{message}");
+    let image = open(&path, &frame, Some(&System::from_epsg(32631)), 1 << 24).unwrap();
+    assert_ramps(&image, &frame, |grid| (grid + 0.5) / DVec2::new(600.0, 500.0));
+}
+
+#[test]
 fn pictures_in_memory_decode_to_colours_with_alpha() {
-    use crate::import::image::decode;
+    let decode = |bytes: &[u8]| crate::import::image::decode(bytes, &|_| Ok(()));
     let image = decode(&png([2, 1], png::ColorType::GrayscaleAlpha, &[1, 2, 3, 4])).unwrap();
     assert_eq!(image.pixels, [[1, 1, 1, 2], [3, 3, 3, 4]]);
     assert_eq!(
@@ -162,7 +174,7 @@ fn three_bands_are_colour_whatever_the_file_calls_them() {
     let tiff = Tiff { sample: Sample::U16, bands: 3, ..Tiff::new([8, 8]) };
     let folder = Folder::new();
     let path = folder.write("a.tif", tiff.bytes(|_, _, band| [5000.0, 1000.0, 0.0][band as usize]));
-    let patch = open(&path, &frame(), 1 << 20).unwrap().patch(NodeId::root(&frame())).unwrap().unwrap();
+    let patch = open(&path, &frame(), None, 1 << 20).unwrap().patch(NodeId::root(&frame())).unwrap().unwrap();
     assert_eq!(patch.pixels[(20 * IMAGE_SIDE + 20) as usize], [255, 51, 0, 255]);
 }
 
@@ -175,7 +187,7 @@ fn an_image_of_the_world_covers_a_grid_that_counts_longitude_otherwise() {
     };
     let (folder, frame, size) = (Folder::new(), Frame::new(361, 181, placement).unwrap(), [360, 180]);
     let path = folder.write("a.tif", rgb(size).at([-180.0, 90.0], 1.0).bytes(ramps(size)));
-    let drape = open(&path, &frame, 1 << 24).unwrap();
+    let drape = open(&path, &frame, None, 1 << 24).unwrap();
     assert_ramps(&drape, &frame, |grid| match grid.x {
         0.0..=360.0 => grid.with_x((grid.x + 180.0) % 360.0) / DVec2::new(360.0, 180.0),
         _ => DVec2::splat(0.5),

@@ -1,8 +1,8 @@
 //! Mesh files: OBJ, PLY, STL, glTF and GLB.
 //!
 //! ```no_run
-//! let model = quadrel_io::import::model::open("level.obj".as_ref())?;
-//! println!("{} triangles", model.mesh.triangles().len());
+//! let model = quadrel_io::import::model::open("level.obj")?;
+//! let height = model.tree().height_at([12.0, 7.5].into());
 //! # Ok::<(), quadrel_io::Error>(())
 //! ```
 
@@ -11,6 +11,7 @@
     allow(dead_code, unused, reason = "the readers share helpers")
 )]
 
+mod budget;
 mod faces;
 #[cfg(feature = "gltf")]
 mod gltf;
@@ -29,15 +30,17 @@ use std::path::{Path, PathBuf};
 
 use quadrel::glam::DVec3;
 use quadrel::mesh::Paint;
-use quadrel::{Axis, Mesh};
+use quadrel::{Axis, Mesh, MeshTree};
 
 use crate::error::InFile;
 use crate::mesh_format::{MeshFormat, PLAIN_COLOUR};
 use crate::{Error, Result};
+pub use budget::mesh_bytes;
 use side_files::{SideFiles, read_regular};
 
 /// What a mesh file holds.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Model {
     /// The triangles in the file's order. A face of n corners gives n - 2 of them.
     pub mesh: Mesh,
@@ -45,17 +48,42 @@ pub struct Model {
     pub positions: Vec<[f64; 3]>,
     /// Colours and textures.
     pub paint: Paint,
-    /// The up axis, where the format defines one.
-    pub up: Option<Axis>,
+    /// The format's up axis, or else the one along which the mesh is thinnest.
+    pub up: Axis,
+    /// Whether the format names no up axis, as only glTF does.
+    pub up_is_guessed: bool,
     /// What the user should hear of: a missing texture, parts that were left out.
     pub notes: Vec<String>,
     /// The other files that were read: buffers, materials and textures.
     pub files: Vec<PathBuf>,
 }
 
+impl Model {
+    /// Builds the mesh's tree for its [`up`](Self::up) axis.
+    pub fn tree(&self) -> MeshTree {
+        MeshTree::build(&self.mesh, self.up)
+    }
+}
+
+/// How much of a mesh file to read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ModelOptions {
+    /// `--memory`: a model that needs more than this, with its tree, is refused as soon as that shows. By default
+    /// there is no limit.
+    pub memory_bytes: u64,
+    /// Whether to decode textures, as by default. Queries need none.
+    pub textures: bool,
+}
+
+impl Default for ModelOptions {
+    fn default() -> Self {
+        Self { memory_bytes: u64::MAX, textures: true }
+    }
+}
+
 /// Whether the name is that of a mesh file.
-pub fn is_model(path: &Path) -> bool {
-    MeshFormat::of(path).is_some() || is_gltf_json(path)
+pub fn is_model(path: impl AsRef<Path>) -> bool {
+    MeshFormat::of(path.as_ref()).is_some() || is_gltf_json(path.as_ref())
 }
 
 fn is_gltf_json(path: &Path) -> bool {
@@ -63,18 +91,33 @@ fn is_gltf_json(path: &Path) -> bool {
 }
 
 /// Reads a mesh file, and the files that it names, on the current rayon pool.
-pub fn open(path: &Path) -> Result<Model> {
+pub fn open(path: impl AsRef<Path>) -> Result<Model> {
+    open_with(path, &ModelOptions::default())
+}
+
+/// As [`open`], with options.
+pub fn open_with(path: impl AsRef<Path>, options: &ModelOptions) -> Result<Model> {
+    read(path.as_ref(), options)
+}
+
+fn read(path: &Path, options: &ModelOptions) -> Result<Model> {
     let Some(format) = MeshFormat::of(path).or(is_gltf_json(path).then_some(MeshFormat::Glb)) else {
         return Err(Error::file(path, "a mesh file's name ends in .obj, .ply, .stl, .gltf or .glb"));
     };
-    let mut side_files = SideFiles::beside(path);
+    let mut side_files = SideFiles::beside(path, options);
+    // The file is held beside what is read from it, which is about as large.
+    side_files.budget.check(path.metadata().in_file(path)?.len().saturating_mul(2)).in_file(path)?;
     let bytes = read_regular(path).in_file(path)?;
     let Shape { positions, triangles, paint } = parse(format, &bytes, &mut side_files).in_file(path)?;
     drop(bytes);
+    let needed = mesh_bytes(positions.len(), triangles.len()) + side_files.texture_bytes;
+    side_files.budget.check(needed).in_file(path)?;
     let mesh = Mesh::from_f64(&positions, triangles).in_file(path)?;
     let (files, mut notes) = side_files.finish();
     notes.extend(rounding_note(&mesh, &positions));
-    Ok(Model { mesh, positions, paint, up: (format == MeshFormat::Glb).then_some(Axis::Y), notes, files })
+    let up_is_guessed = format != MeshFormat::Glb;
+    let up = if up_is_guessed { mesh.thinnest_axis() } else { Axis::Y };
+    Ok(Model { mesh, positions, paint, up, up_is_guessed, notes, files })
 }
 
 /// Says so if holding `positions` as `f32` moved the typical triangle by over a hundredth of its size.

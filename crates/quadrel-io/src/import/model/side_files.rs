@@ -6,18 +6,21 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use foldhash::HashMap;
 use quadrel::memory::with_huge_pages;
 use quadrel::mesh::Image;
 use rayon::prelude::*;
 
-use super::Parsed;
+use super::budget::Budget;
+use super::{ModelOptions, Parsed};
 use crate::import::image;
 
 /// Of all a model's textures together: 32 of 8192 x 8192.
-const MAX_TEXTURE_PIXELS: usize = 1 << 31;
+const MAX_TEXTURE_PIXELS: u64 = 1 << 31;
+/// Four, and a third more for the smaller copies that drawing makes.
+const PIXEL_BYTES: u64 = 6;
 
 /// More notes than this are only counted.
 const MAX_NOTES: usize = 10;
@@ -32,6 +35,10 @@ pub(super) enum TextureSource<'a> {
 
 /// Finds and reads local, regular files on a model's behalf.
 pub(super) struct SideFiles {
+    pub budget: Budget,
+    /// Those of the images decoded so far.
+    pub texture_bytes: u64,
+    wants_textures: bool,
     model: PathBuf,
     /// For each folder searched, its entries by their names in lower case.
     listings: HashMap<PathBuf, HashMap<String, PathBuf>>,
@@ -41,9 +48,18 @@ pub(super) struct SideFiles {
 }
 
 impl SideFiles {
-    pub fn beside(model: &Path) -> Self {
+    pub fn beside(model: &Path, options: &ModelOptions) -> Self {
         let (listings, found, notes) = Default::default();
-        Self { model: model.to_owned(), listings, found, notes, further_notes: 0 }
+        Self {
+            budget: Budget(options.memory_bytes),
+            texture_bytes: 0,
+            wants_textures: options.textures,
+            model: model.to_owned(),
+            listings,
+            found,
+            notes,
+            further_notes: 0,
+        }
     }
 
     /// The model's folder.
@@ -115,15 +131,18 @@ impl SideFiles {
     }
 
     /// Decodes textures in parallel, each file once. One that fails gives a note and `None`.
-    pub fn textures(&mut self, sources: Vec<Parsed<TextureSource>>) -> Vec<Option<Arc<Image>>> {
+    pub fn images(&mut self, sources: Vec<Parsed<TextureSource>>) -> Parsed<Vec<Option<Arc<Image>>>> {
+        if !self.wants_textures {
+            return Ok(vec![None; sources.len()]);
+        }
         let mut first_uses = HashMap::default();
         let first_use = |(at, source): (usize, &_)| match source {
             Ok(TextureSource::File(path)) => *first_uses.entry(PathBuf::clone(path)).or_insert(at),
             _ => at,
         };
         let firsts: Vec<usize> = sources.iter().enumerate().map(first_use).collect();
-        let pixels = AtomicUsize::new(0);
-        let decode = |(at, source): (usize, Parsed<TextureSource>)| {
+        let pixels = AtomicU64::new(0);
+        let decode = |(at, source): (usize, Parsed<TextureSource>)| -> Parsed<_> {
             if firsts[at] != at {
                 return Ok(None);
             }
@@ -131,18 +150,20 @@ impl SideFiles {
                 TextureSource::File(path) => (format!("{path:?}"), read_found(&path)?.into()),
                 TextureSource::Embedded(name, bytes) => (name, bytes),
             };
-            if pixels.load(Ordering::Relaxed) >= MAX_TEXTURE_PIXELS {
-                return Err(format!("the model's textures have over {MAX_TEXTURE_PIXELS} pixels"));
-            }
-            let image = image::decode(&bytes).map_err(|problem| format!("{name}: {problem}"))?;
-            pixels.fetch_add(image.pixels.len(), Ordering::Relaxed);
+            let admit = |count: u64| match pixels.fetch_add(count, Ordering::Relaxed) + count {
+                total @ ..=MAX_TEXTURE_PIXELS => self.budget.check(total * PIXEL_BYTES),
+                _ => Err(format!("the model's textures have over {MAX_TEXTURE_PIXELS} pixels")),
+            };
+            let image = image::decode(&bytes, &admit).map_err(|problem| format!("{name}: {problem}"))?;
             Ok(Some(Arc::new(image)))
         };
         let images: Vec<_> = sources.into_par_iter().enumerate().map(decode).collect();
+        self.texture_bytes += pixels.into_inner().min(MAX_TEXTURE_PIXELS) * PIXEL_BYTES;
+        self.budget.check(self.texture_bytes)?;
         for problem in images.iter().filter_map(|image| image.as_ref().err()) {
             self.note(format_args!("a texture is left out: {problem}"));
         }
-        firsts.iter().map(|&first| images[first].clone().ok().flatten()).collect()
+        Ok(firsts.iter().map(|&first| images[first].clone().ok().flatten()).collect())
     }
 }
 

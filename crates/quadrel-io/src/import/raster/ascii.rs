@@ -7,8 +7,9 @@ use std::sync::Arc;
 use quadrel::glam::{DAffine2, DVec2};
 
 use super::block::{Decoder, Layout, Sink};
-use super::text::{self, Lines, is_filler};
+use super::text::{self, Lines, Numbers, is_filler};
 use super::{Cache, Metadata, Outcome, Pixels, Raster, Sample, ensure, north_up};
+use crate::import::number::Decimal;
 
 /// Titles count too.
 const MAX_HEADER_LINES: usize = 64;
@@ -96,9 +97,10 @@ pub(super) fn has_header(path: &Path) -> Outcome<bool> {
 struct Grid {
     path: PathBuf,
     size: [u64; 2],
+    decimal: Option<Decimal>,
 }
 
-pub(super) fn open(path: &Path, cache: &Arc<Cache>) -> Outcome<Raster> {
+pub(super) fn open(path: &Path, decimal: Option<Decimal>, cache: &Arc<Cache>) -> Outcome<Raster> {
     let header = Header::read(&mut Lines::open(path)?)?;
     let size @ [columns, rows] = header.size()?;
     let layout = Layout::whole(size, Sample::F32, 1)?;
@@ -107,10 +109,9 @@ pub(super) fn open(path: &Path, cache: &Arc<Cache>) -> Outcome<Raster> {
         columns * rows <= len / 2,
         "the header claims {columns} x {rows} values, which {len} bytes cannot hold"
     );
-    // ESRI's default.
-    let nodata = header.nodata()?.or(Some(-9999.0));
+    let nodata = header.nodata()?;
     let metadata = Metadata { to_ground: Some(header.to_ground()?), nodata, ..Metadata::default() };
-    Ok(Raster::gray(Pixels::coded(layout, Grid { path: path.to_owned(), size }, cache), metadata))
+    Ok(Raster::gray(Pixels::coded(layout, Grid { path: path.to_owned(), size, decimal }, cache), metadata))
 }
 
 /// The numbers after the header, wherever the lines break.
@@ -119,41 +120,71 @@ struct Values {
     /// The position in the current line.
     at: usize,
     comma_separated: bool,
+    numbers: Numbers,
 }
 
 impl Values {
+    fn open(path: &Path, numbers: Numbers) -> Outcome<Self> {
+        let mut lines = Lines::open(path)?;
+        Header::read(&mut lines)?;
+        Ok(Self { comma_separated: text::is_comma_separated(lines.line()), lines, at: 0, numbers })
+    }
+
     #[inline]
-    fn next(&mut self) -> Outcome<Option<f32>> {
-        let comma_separated = self.comma_separated;
-        let parts = |byte: &u8| is_filler(*byte) || (comma_separated && *byte == b',');
-        let rest = loop {
-            let rest = &self.lines.line()[self.at..];
-            if let Some(skipped) = rest.iter().position(|byte| !parts(byte)) {
+    fn parts(&self, byte: u8) -> bool {
+        is_filler(byte) || (self.comma_separated && byte == b',')
+    }
+
+    /// Moves to the start of the next value, if there is one.
+    #[inline]
+    fn advance(&mut self) -> Outcome<bool> {
+        loop {
+            if let Some(skipped) = self.lines.line()[self.at..].iter().position(|&byte| !self.parts(byte)) {
                 self.at += skipped;
-                break &self.lines.line()[self.at..];
+                return Ok(true);
             }
             self.at = 0;
             if !self.lines.advance()? {
-                return Ok(None);
+                return Ok(false);
             }
-        };
-        if let Ok((value, len)) = fast_float2::parse_partial::<f32, _>(rest)
-            && rest.get(len).is_none_or(parts)
+        }
+    }
+
+    /// Moves past the value that starts here.
+    fn word(&mut self) -> &[u8] {
+        let rest = &self.lines.line()[self.at..];
+        let word = rest.split(|&byte| self.parts(byte)).next().unwrap_or_default();
+        self.at += word.len();
+        word
+    }
+
+    #[inline]
+    fn next(&mut self) -> Outcome<Option<f32>> {
+        if !self.advance()? {
+            return Ok(None);
+        }
+        let (rest, numbers, line) = (&self.lines.line()[self.at..], self.numbers, self.lines.number());
+        if numbers.are_plain()
+            && let Ok((value, len)) = fast_float2::parse_partial::<f32, _>(rest)
+            && rest.get(len).is_none_or(|&byte| self.parts(byte))
         {
             self.at += len;
             return Ok(Some(value));
         }
-        let word = rest.split(parts).next().unwrap_or_default();
-        self.at += word.len();
-        Ok(Some(text::number(word).ok_or_else(|| text::not_a_number(word, self.lines.number()))? as f32))
+        Ok(Some(numbers.read(self.word(), true, line)? as f32))
     }
 }
 
 impl Decoder for Grid {
     fn decode(&self, _: usize, out: &mut Sink) -> Outcome {
-        let mut lines = Lines::open(&self.path)?;
-        Header::read(&mut lines)?;
-        let mut values = Values { comma_separated: text::is_comma_separated(lines.line()), lines, at: 0 };
+        let mut numbers = Numbers::new(self.decimal);
+        let mut ahead = Values::open(&self.path, numbers)?;
+        for _ in 0..Numbers::MOST_LEARNT {
+            if !ahead.advance()? || numbers.learn(ahead.word(), true) {
+                break;
+            }
+        }
+        let mut values = Values::open(&self.path, numbers)?;
         let ([columns, rows], mut count) = (self.size, 0_u64);
         out.by_rows(|samples| {
             for sample in samples.as_chunks_mut().0 {

@@ -142,6 +142,6 @@ impl<'a> Sink<'a> {
     }
 }
 
-pub(super) fn spill_failed(error: std::io::Error) -> String {
-    format!("it needs a temporary file in {}: {error}", std::env::temp_dir().display())
+pub(super) fn spill_failed(error: impl std::fmt::Display) -> String {
+    format!("it needs a temporary file (see TMPDIR): {error}")
 }

@@ -34,26 +34,19 @@ pub(crate) use block::{Decoder, Layout, Sink};
 pub(crate) use cache::Cache;
 pub(crate) use pixels::{Patch, Pixels};
 pub use raw::ByteOrder;
-pub(crate) use raw::RawHints;
 pub(crate) use sample::{Number, Sample, with_number};
 
+use super::number::Decimal;
 use crate::crs::System;
-use crate::error::InFile;
+use crate::error::{InFile, Outcome, Problem, ensure};
 
-/// What is wrong with a file, before the file's name is put in front.
-pub(crate) type Problem = Box<dyn std::error::Error + Send + Sync>;
-pub(crate) type Outcome<T = ()> = Result<T, Problem>;
-
-/// Returns the formatted message as a [`Problem`] unless the condition holds.
-macro_rules! ensure {
-    ($holds:expr, $($message:tt)+) => {
-        let holds: bool = $holds;
-        if !holds {
-            return Err(format!($($message)+).into());
-        }
-    };
+/// What a file cannot say of itself.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Hints {
+    pub raw_size: Option<[u32; 2]>,
+    pub byte_order: Option<ByteOrder>,
+    pub decimal: Option<Decimal>,
 }
-pub(crate) use ensure;
 
 /// The formats, told apart by a file's extension.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -152,7 +145,7 @@ impl Raster {
 
     /// Opens a file with its side files. A grid that is stored from the south is turned over, so
     /// that its rows run south.
-    pub(crate) fn open(path: &Path, hints: RawHints, cache: &Arc<Cache>) -> crate::Result<Self> {
+    pub(crate) fn open(path: &Path, hints: Hints, cache: &Arc<Cache>) -> crate::Result<Self> {
         let mut raster = Self::open_alone(path, hints, cache).in_file(path)?;
         side_files::apply(path, &mut raster.metadata)?;
         if let Some(to_ground) = &mut raster.metadata.to_ground
@@ -186,11 +179,11 @@ impl Raster {
         })
     }
 
-    fn open_alone(path: &Path, hints: RawHints, cache: &Arc<Cache>) -> Outcome<Self> {
+    fn open_alone(path: &Path, hints: Hints, cache: &Arc<Cache>) -> Outcome<Self> {
         let about = path.metadata()?;
         ensure!(about.is_file(), "it is not a regular file");
         ensure!(about.len() > 0, "the file is empty");
-        let format = Format::of(path).or(hints.size.map(|_| Format::Raw)).ok_or(
+        let format = Format::of(path).or(hints.raw_size.map(|_| Format::Raw)).ok_or(
             "the extension names no format that is read (heightmaps: tif, hgt, zip, asc, xyz, png, raw, r16, \
              r32, flt, bil, exr; meshes: obj, ply, stl, gltf, glb; terrain: qdl)",
         )?;
@@ -208,9 +201,9 @@ impl Raster {
             Format::Raw => raw::open(path, hints, cache),
             Format::EsriBinary => raw::open_esri(path, cache),
             Format::EsriAscii | Format::Xyz | Format::Text if ascii::has_header(path)? => {
-                ascii::open(path, cache)
+                ascii::open(path, hints.decimal, cache)
             }
-            Format::EsriAscii | Format::Xyz | Format::Text => xyz::open(path, cache),
+            Format::EsriAscii | Format::Xyz | Format::Text => xyz::open(path, hints.decimal, cache),
             #[allow(unreachable_patterns, reason = "it is reached when a feature is off")]
             _ => Err(format!("this build leaves out the {format:?} format").into()),
         }

@@ -15,6 +15,7 @@ use quadrel::terrain::{TILE_CELLS, Window};
 use super::block::{Place, spill_failed};
 use super::plain::{self, GAP_BYTES, Pieces};
 use super::{Cache, Decoder, Layout, Outcome, Sample, Sink};
+use crate::scratch::scratch_file;
 use crate::span::Span;
 
 /// Blocks that need decoding.
@@ -294,8 +295,7 @@ impl Pixels {
             visit(part.rows.clone(), Some(&bytes[first..]), row_bytes);
             return Ok(());
         }
-        let file = coded.spill.get_or_init(tempfile::tempfile).as_ref();
-        let file = file.map_err(|error| spill_failed(error.kind().into()))?;
+        let file = coded.spill.get_or_init(scratch_file).as_ref().map_err(spill_failed)?;
         let offset = part.block as u64 * self.layout.block_bytes(0);
         let mut is_spilled = coded.history[part.block].1.lock().unwrap_or_else(PoisonError::into_inner);
         if !*is_spilled {

@@ -1,6 +1,7 @@
 //! Bare arrays of samples: RAW, R16 and R32, SRTM tiles, and ESRI's binary grids.
 
 use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -9,25 +10,18 @@ use quadrel::glam::DVec2;
 use super::ascii::Header;
 use super::block::Layout;
 use super::{
-    Cache, Metadata, Outcome, Pixels, Raster, Sample, ensure, extension, north_up, side_files, text,
+    Cache, Hints, Metadata, Outcome, Pixels, Raster, Sample, ensure, extension, north_up, side_files, text,
 };
 use crate::crs::System;
+use crate::span::Span;
 
 /// The order of the bytes in a sample.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ByteOrder {
     /// The least significant first.
-    #[default]
     Little,
     /// The most significant first.
     Big,
-}
-
-/// What a bare array cannot say of itself.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct RawHints {
-    pub size: Option<[u32; 2]>,
-    pub byte_order: Option<ByteOrder>,
 }
 
 fn array(path: &Path, layout: Layout, offset: u64, big_endian: bool, cache: &Arc<Cache>) -> Outcome<Pixels> {
@@ -44,7 +38,31 @@ fn square(len: u64, sample: Sample) -> Option<u64> {
     (side * side * sample.bytes() as u64 == len).then_some(side)
 }
 
-pub(super) fn open(path: &Path, hints: RawHints, cache: &Arc<Cache>) -> Outcome<Raster> {
+/// Little-endian, unless that gives noise where big-endian gives ground.
+fn likely_order(path: &Path, sample: Sample, len: u64) -> Outcome<ByteOrder> {
+    const RUNS: u64 = 64;
+    const RUN_BYTES: u64 = 1024;
+    let (file, mut bytes) = (File::open(path)?, Vec::new());
+    let stride = (len / RUNS).max(RUN_BYTES).next_multiple_of(4);
+    for offset in (0..RUNS).map(|run| run * stride) {
+        Span { file: &file, offset, len: RUN_BYTES }.read_to_end(&mut bytes)?;
+    }
+    // The steps between neighbours over the spread of all, which no scaling changes. Floats of one
+    // sign are in the order of their bits.
+    let roughness = |big_endian: bool| {
+        let push = |value: f64, &byte: &u8| 256.0 * value + f64::from(byte);
+        let value = |word: &[u8]| {
+            if big_endian { word.iter().fold(0.0, push) } else { word.iter().rev().fold(0.0, push) }
+        };
+        let values: Vec<f64> = bytes.chunks_exact(sample.bytes()).map(value).collect();
+        let mean = values.iter().sum::<f64>() / values.len() as f64;
+        let steps: f64 = values.array_windows().map(|[a, b]| (a - b).abs()).sum();
+        steps / values.iter().map(|value| (value - mean).abs()).sum::<f64>()
+    };
+    Ok(if roughness(false) > 3.0 * roughness(true) { ByteOrder::Big } else { ByteOrder::Little })
+}
+
+pub(super) fn open(path: &Path, hints: Hints, cache: &Arc<Cache>) -> Outcome<Raster> {
     let len = path.metadata()?.len();
     let samples: &[Sample] = match extension(path).as_str() {
         "r8" => &[Sample::U8],
@@ -52,7 +70,7 @@ pub(super) fn open(path: &Path, hints: RawHints, cache: &Arc<Cache>) -> Outcome<
         "r32" => &[Sample::F32],
         _ => &[Sample::U16, Sample::F32, Sample::U8],
     };
-    let (sample, size) = if let Some(size) = hints.size {
+    let (sample, size) = if let Some(size) = hints.raw_size {
         let [columns, rows] = size.map(u64::from);
         let fills = |sample: &&Sample| (columns * rows).checked_mul(sample.bytes() as u64) == Some(len);
         let sample = samples
@@ -73,9 +91,9 @@ pub(super) fn open(path: &Path, hints: RawHints, cache: &Arc<Cache>) -> Outcome<
         }
         (sample, [side; 2])
     };
-    let order = hints.byte_order.unwrap_or_default();
+    let order = hints.byte_order.map_or_else(|| likely_order(path, sample, len), Ok)?;
     let mut metadata = Metadata::default();
-    if hints.size.is_none() || (hints.byte_order.is_none() && sample != Sample::U8) {
+    if hints.raw_size.is_none() || (hints.byte_order.is_none() && sample != Sample::U8) {
         let kind = if sample == Sample::F32 { "floats" } else { "unsigned integers" };
         let endian = if order == ByteOrder::Big { "big" } else { "little" };
         metadata.notes.push(format!(

@@ -7,6 +7,7 @@ use std::path::Path;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::{Outcome, ensure};
+use crate::import::number::{Decimal, Spelling, could_be_either, spelling};
 
 /// A longer line comes in pieces.
 const BUFFER_BYTES: usize = 256 << 10;
@@ -136,6 +137,73 @@ pub(super) fn is_comma_separated(line: &[u8]) -> bool {
         && !line.contains(&b';')
         && !line.contains(&b'\t')
         && (!has_other_separator || commas.any(|at| !is_digit(at.checked_sub(1)) || !is_digit(Some(at + 1))))
+}
+
+/// Reads the values of a grid, in which 1,234 may be a fraction or thousands.
+#[derive(Clone, Copy)]
+pub(super) struct Numbers {
+    /// The decimal mark of the first value that gives it away.
+    shown: Option<Decimal>,
+    /// The user's.
+    given: Option<Decimal>,
+}
+
+impl Numbers {
+    /// The most values that are looked at for the decimal mark.
+    pub(super) const MOST_LEARNT: usize = 200_000;
+    /// No height is so many metres or feet, so 312,456 is a fraction.
+    const ABOVE_ANY_HEIGHT: f64 = 40_000.0;
+
+    pub(super) fn new(given: Option<Decimal>) -> Self {
+        Self { shown: None, given }
+    }
+
+    /// Looks at a value, and says whether the decimal mark is now known.
+    pub(super) fn learn(&mut self, word: &[u8], is_height: bool) -> bool {
+        if self.shown.is_none()
+            && word.iter().any(|byte| b".,".contains(byte))
+            && let Some(Spelling::Clear(_, mark)) = Self::spelling(word, is_height)
+        {
+            self.shown = mark;
+        }
+        self.shown.is_some()
+    }
+
+    /// Whether a number that a program could have printed means what it would to one.
+    #[inline]
+    pub(super) fn are_plain(self) -> bool {
+        self.shown.or(self.given) != Some(Decimal::Comma)
+    }
+
+    pub(super) fn read(self, word: &[u8], is_height: bool, line: u64) -> Result<f64, String> {
+        match Self::spelling(word, is_height) {
+            Some(Spelling::Clear(value, _)) => Ok(value),
+            Some(Spelling::Doubtful { mark, fraction, thousands }) => {
+                let own = self.shown.or(self.given).unwrap_or(Decimal::Point);
+                match self.given {
+                    _ if mark == own => Ok(fraction),
+                    Some(given) => Ok(if mark == given { fraction } else { thousands }),
+                    None => Err(format!(
+                        "line {line}: {:?} {}",
+                        String::from_utf8_lossy(word),
+                        could_be_either(fraction, thousands)
+                    )),
+                }
+            }
+            None => number(word).ok_or_else(|| not_a_number(word, line)),
+        }
+    }
+
+    fn spelling(word: &[u8], is_height: bool) -> Option<Spelling> {
+        Some(match spelling(word)? {
+            Spelling::Doubtful { mark, fraction, thousands }
+                if is_height && thousands.abs() >= Self::ABOVE_ANY_HEIGHT =>
+            {
+                Spelling::Clear(fraction, Some(mark))
+            }
+            other => other,
+        })
+    }
 }
 
 /// A number, with a decimal point or comma. The usual words for a missing value give NaN.

@@ -7,15 +7,14 @@ use foldhash::HashSet;
 use quadrel::glam::DVec2;
 
 use super::block::{Decoder, Layout, Sink};
-use super::text::{self, Lines};
+use super::text::{self, Lines, Numbers};
 use super::{Cache, Metadata, Outcome, Pixels, Raster, Sample, ensure, north_up};
+use crate::import::number::{Decimal, labels_a_total};
 
 const MAX_TITLE_LINES: usize = 1000;
 const MAX_SIDE: usize = 1 << 20;
 /// With fewer points than one in this many samples, the list is a point cloud.
 const MAX_SAMPLES_A_POINT: u64 = 64;
-/// The format cannot declare nodata, and GDAL writes these as if they were heights.
-const USUAL_NODATA: [f64; 5] = [-9999.0, -32767.0, -32768.0, -99999.0, -999_999.0];
 const NOT_A_GRID: &str = "its points do not form a regular grid; scattered points must be gridded first";
 
 const NAMES: [&[&str]; 3] = [
@@ -91,21 +90,31 @@ impl Dialect {
         (self.columns == [0, 1, 2] && f64::is_finite(point[0] + point[1])).then_some(point)
     }
 
-    fn point(self, line: &[u8], number: u64) -> Result<[f64; 3], String> {
+    /// A line's fields, each with its axis if it has one.
+    fn axes(self, line: &[u8]) -> impl Iterator<Item = (Option<usize>, &[u8])> {
+        let axis = move |column| self.columns.iter().position(|&wanted| wanted == column);
+        (0..).map(axis).zip(self.fields(line))
+    }
+
+    fn point(self, line: &[u8], numbers: Numbers, number: u64) -> Result<[f64; 3], String> {
         let (mut point, mut found) = ([f64::NAN; 3], 0);
-        for (column, field) in self.fields(line).enumerate() {
-            if let Some(axis) = self.columns.iter().position(|&wanted| wanted == column) {
-                let is_valid = |value: &f64| axis == 2 || value.is_finite();
-                let value = if field.is_empty() { Some(f64::NAN) } else { text::number(field) };
-                point[axis] = value.filter(is_valid).ok_or_else(|| text::not_a_number(field, number))?;
-                found += 1;
+        for (axis, field) in self.axes(line).filter_map(|(axis, field)| Some((axis?, field))) {
+            point[axis] = match fast_float2::parse(field) {
+                Ok(value) if numbers.are_plain() => value,
+                _ if field.is_empty() => f64::NAN,
+                _ => numbers.read(field, axis == 2, number)?,
+            };
+            if axis < 2 && !point[axis].is_finite() {
+                return Err(text::not_a_number(field, number));
             }
+            found += 1;
         }
         if found < 3 { Err(format!("line {number}: x, y and z were expected")) } else { Ok(point) }
     }
 }
 
-fn for_points(path: &Path, mut visit: impl FnMut([f64; 3]) -> Outcome) -> Outcome<Dialect> {
+/// The lines of a file from its first point on, and how they are split.
+fn first_point(path: &Path) -> Outcome<(Lines, Dialect)> {
     let (mut lines, mut named, mut titles) = (Lines::open(path)?, None::<Dialect>, 0);
     let dialect = loop {
         titles += 1;
@@ -119,9 +128,9 @@ fn for_points(path: &Path, mut visit: impl FnMut([f64; 3]) -> Outcome) -> Outcom
         }
         let own = Dialect::of(lines.line());
         let dialects = [named, Some(Dialect { separator: own.separator, ..named.unwrap_or(own) })];
-        if let Some(dialect) =
-            dialects.into_iter().flatten().find(|dialect| dialect.point(lines.line(), 0).is_ok())
-        {
+        let either_mark = Numbers::new(Some(Decimal::Point));
+        let fits = |dialect: &Dialect| dialect.point(lines.line(), either_mark, 0).is_ok();
+        if let Some(dialect) = dialects.into_iter().flatten().find(fits) {
             break dialect;
         }
         // A line that is mostly numbers is a point with a fault, not a title.
@@ -133,12 +142,30 @@ fn for_points(path: &Path, mut visit: impl FnMut([f64; 3]) -> Outcome) -> Outcom
         }
         named = Dialect::from_names(lines.line()).or(named);
     };
+    Ok((lines, dialect))
+}
+
+fn learn_numbers(path: &Path, decimal: Option<Decimal>) -> Outcome<Numbers> {
+    let ((mut lines, dialect), mut numbers) = (first_point(path)?, Numbers::new(decimal));
+    for _ in 0..Numbers::MOST_LEARNT / 3 {
+        let shows_mark =
+            |(axis, field): (Option<usize>, _)| axis.is_some_and(|axis| numbers.learn(field, axis == 2));
+        if dialect.axes(lines.line()).any(shows_mark) || !lines.advance()? {
+            break;
+        }
+    }
+    Ok(numbers)
+}
+
+fn for_points(path: &Path, numbers: Numbers, mut visit: impl FnMut([f64; 3]) -> Outcome) -> Outcome<Dialect> {
+    let (mut lines, dialect) = first_point(path)?;
     loop {
-        visit(
-            dialect
-                .plain_point(lines.line())
-                .map_or_else(|| dialect.point(lines.line(), lines.number()), Ok)?,
-        )?;
+        let line = lines.line();
+        match dialect.plain_point(line).filter(|_| numbers.are_plain()) {
+            Some(point) => visit(point)?,
+            None if dialect.fields(line).next().is_some_and(labels_a_total) => {}
+            None => visit(dialect.point(line, numbers, lines.number())?)?,
+        }
         if !lines.advance()? {
             return Ok(dialect);
         }
@@ -169,21 +196,19 @@ struct Grid {
     size: [u64; 2],
     north_west: DVec2,
     cell: DVec2,
+    numbers: Numbers,
 }
 
-pub(super) fn open(path: &Path, cache: &Arc<Cache>) -> Outcome<Raster> {
+pub(super) fn open(path: &Path, decimal: Option<Decimal>, cache: &Arc<Cache>) -> Outcome<Raster> {
     let (mut seen, mut last, mut points) = ([HashSet::default(), HashSet::default()], [f64::NAN; 2], 0_u64);
-    let mut metadata = Metadata::default();
-    let dialect = for_points(path, |point| {
+    let (mut metadata, numbers) = (Metadata::default(), learn_numbers(path, decimal)?);
+    let dialect = for_points(path, numbers, |point| {
         for axis in 0..2 {
             if point[axis] != last[axis] {
                 last[axis] = point[axis];
                 seen[axis].insert(point[axis].to_bits());
                 ensure!(seen[axis].len() <= MAX_SIDE, "{NOT_A_GRID}");
             }
-        }
-        if USUAL_NODATA.contains(&point[2]) {
-            metadata.nodata = Some(metadata.nodata.unwrap_or(0.0).min(point[2]));
         }
         points += 1;
         Ok(())
@@ -196,10 +221,9 @@ pub(super) fn open(path: &Path, cache: &Arc<Cache>) -> Outcome<Raster> {
     if points > columns * rows {
         metadata.notes.push("some places are listed more than once; the last height counts".into());
     }
-    metadata.notes.extend(metadata.nodata.map(|nodata| format!("a height of {nodata} is taken for a hole")));
     let (north_west, cell) = (DVec2::new(west, south + down * (rows - 1) as f64), DVec2::new(across, down));
     metadata.to_ground = Some(north_up(north_west, cell));
-    let grid = Grid { path: path.to_owned(), size: [columns, rows], north_west, cell };
+    let grid = Grid { path: path.to_owned(), size: [columns, rows], north_west, cell, numbers };
     Ok(Raster::gray(Pixels::coded(Layout::whole(grid.size, Sample::F32, 1)?, grid, cache), metadata))
 }
 
@@ -211,7 +235,7 @@ impl Decoder for Grid {
         })?;
         // Points that follow each other in a row are written together.
         let (mut start, mut run) = (0, Vec::new());
-        for_points(&self.path, |[x, y, z]| {
+        for_points(&self.path, self.numbers, |[x, y, z]| {
             let place =
                 (DVec2::new(x - self.north_west.x, self.north_west.y - y) / self.cell + 0.5).as_u64vec2();
             ensure!(place.x < self.size[0] && place.y < self.size[1], "the file changed while it was read");

@@ -11,7 +11,7 @@ use crate::qdl::runs::{Pace, Run, RunReader};
 use crate::{Error, Result};
 
 fn differs(file: &TerrainFile, how: String) -> Error {
-    Error::file(&file.0.terrain.store.name, format_args!("it differs from the source: {how}"))
+    Error::file(&file.0.terrain.store.name, format!("it differs from the source: {how}"))
 }
 
 pub(super) fn check_frame(file: &TerrainFile, source: &Frame) -> Result<()> {

@@ -123,7 +123,7 @@ fn tiles_go_as_deep_as_their_imagery() {
     let (tiles, _) = read_tileset(folder.path());
     assert_eq!((report.levels, tiles.iter().filter(|tile| tile.is_leaf).count()), (6, 6));
     for Tile { model, .. } in &tiles {
-        let image = model.paint.materials[0].texture.as_ref().unwrap();
+        let image = model.paint.materials[0].texture.clone().unwrap().image;
         for (&[x, _, z], &[u, v]) in model.positions.iter().zip(&model.paint.vertex_uvs) {
             let [column, row] = [(u, image.columns), (v, image.rows)]
                 .map(|(at, all)| ((at * all as f32) as u32).min(all - 1));
@@ -142,7 +142,7 @@ fn chunks_match_at_their_edges_and_keep_their_errors() {
     for (level, max_error_m) in [(0, 1.0), (1, 4.0)] {
         let open = |chunk: &Value| {
             assert!(chunk["lods"][level]["error_m"].as_f64().unwrap() <= max_error_m);
-            model::open(&folder.path().join(chunk["lods"][level]["file"].as_str().unwrap())).unwrap()
+            model::open(folder.path().join(chunk["lods"][level]["file"].as_str().unwrap())).unwrap()
         };
         let models: Vec<Model> = index["chunks"].as_array().unwrap().iter().map(open).collect();
         let border = |model: &Model| -> BTreeSet<[i64; 3]> {

@@ -2,7 +2,7 @@ use std::io::{Cursor, Write};
 
 use png::ColorType;
 
-use super::super::{ByteOrder, Encoding};
+use super::super::{ByteOrder, Decimal, Encoding};
 use super::*;
 
 pub fn srtm(side: u32) -> Vec<u8> {
@@ -56,6 +56,55 @@ fn raw_files_are_square_or_ask_for_their_size() {
     let big = ReadOptions { byte_order: Some(ByteOrder::Big), ..Default::default() };
     assert_heights(&open(&[folder.write("a.r32", &floats)], &big).unwrap(), [6, 6], hills);
     assert!(refusal(&folder.write("either.raw", &floats), &big).contains("6 x 6 floats or 12 x 12 bytes"));
+}
+
+#[test]
+fn a_raw_file_is_big_endian_only_if_little_endian_is_noise() {
+    let (folder, size) = (Folder::new(), [200, 200]);
+    let slope = |x: u32, y: u32| 9000 + x * 91 + y * 37 + hills(x, y) as u32;
+    let all = || (0..200 * 200).map(|at| slope(at % 200, at / 200));
+    let files: [(_, Vec<u8>); 4] = [
+        ("a.r16", all().flat_map(|height| (height as u16).to_le_bytes()).collect()),
+        ("b.r16", all().flat_map(|height| (height as u16).to_be_bytes()).collect()),
+        ("a.r32", all().flat_map(|height| (height as f32).to_le_bytes()).collect()),
+        ("b.r32", all().flat_map(|height| (height as f32).to_be_bytes()).collect()),
+    ];
+    for (name, bytes) in files {
+        assert_heights(&opened(&folder.write(name, bytes)), size, |x, y| slope(x, y).into());
+    }
+    // Eight bits made into sixteen are smooth either way.
+    let widened: Vec<u8> = all().flat_map(|height| (height as u16 & 0xFF00).to_le_bytes()).collect();
+    assert_heights(&opened(&folder.write("c.r16", widened)), size, |x, y| (slope(x, y) & 0xFF00).into());
+}
+
+#[test]
+fn a_comma_before_three_digits_is_read_as_the_file_shows_or_else_refused() {
+    let folder = Folder::new();
+    let (point, comma) = (Some(Decimal::Point), Some(Decimal::Comma));
+    for ([first, second], decimal, wanted) in [
+        (["1,234", "987"], None, None),
+        (["1,234", "987.5"], None, None),
+        (["1.234", "987,5"], None, None),
+        (["1,234", "987"], point, Some(1234.0)),
+        (["1,234", "987"], comma, Some(1.234)),
+        (["1.234", "987,5"], comma, Some(1234.0)),
+        (["1,234", "0,987"], None, Some(1.234)),
+        (["1,234", "312,456"], None, Some(1.234)),
+        (["1.234", "987"], None, Some(1.234)),
+        (["1.234", "987.5"], comma, Some(1.234)),
+        (["1,234.5", "987"], None, Some(1234.5)),
+    ] {
+        let xyz = format!("0;1;{first}\n1;1;{second}\n0;0;1\n1;0;1\n");
+        let ascii =
+            format!("ncols 2\nnrows 2\nxllcorner 0\nyllcorner 0\ncellsize 1\n{first} {second}\n1 1\n");
+        for text in [xyz, ascii] {
+            let map = read(&[folder.write("a.txt", &text)], &ReadOptions { decimal, ..Default::default() });
+            assert_eq!(map.as_ref().ok().map(|map| map.heights()[0]), wanted, "{text}");
+            assert!(
+                map.err().is_none_or(|message| message.contains("could be 1.234 or 1234: give --decimal"))
+            );
+        }
+    }
 }
 
 #[test]
@@ -171,6 +220,8 @@ fn text_grids_read_the_same_however_they_were_saved() {
         ASCII.replace("2 3\n", &format!("2{}3 ", " ".repeat(600_000))),
         XYZ.lines().rev().collect::<Vec<_>>().join("\n"),
         format!("{XYZ}103.5 201 -9999"),
+        format!("{XYZ}Total 1011 16.75"),
+        format!("id x y z\n{}\nTotal 519.5 1011 16.75", XYZ.lines().map(|line| format!("a {line}")).collect::<Vec<_>>().join("\n")),
         "# y x z\n203 101.5 1.5\n203 103.5 2\n203 105.5 3\n201 101.5 4\n201 105.5 6.25".into(),
         "id,\"Height (m)\",Northing,Easting\na,\"1,5\",203,101.5\nb,4,201,101.5\nc,2,203,103.5\nd,,201,103.5\n\
          e,3,203,105.5\nf,6.25,201,105.5"

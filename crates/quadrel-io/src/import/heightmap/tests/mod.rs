@@ -1,6 +1,7 @@
 mod formats;
 mod fuzz;
 mod gdal;
+mod markers;
 mod mosaic;
 mod tiff;
 mod units;
@@ -11,10 +12,10 @@ use quadrel::Heightmap;
 use quadrel::glam::DVec3;
 use quadrel::terrain::{HeightSource, Window};
 
-use super::{Heights, ReadOptions, open};
+use super::{HeightmapFiles, ReadOptions, open};
 use crate::import::fixtures::{Folder, Tiff, Value, png};
 
-fn opened(path: &Path) -> Heights {
+fn opened(path: &Path) -> HeightmapFiles {
     open(&[path], &ReadOptions::default()).unwrap()
 }
 

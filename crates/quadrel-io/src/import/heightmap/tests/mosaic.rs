@@ -21,7 +21,7 @@ fn abutting_and_overlapping_files_join_in_any_order() {
     folder.write("readme.txt", "words");
     folder.write("preview.png", "not even a picture");
     folder.write("._a.tif", "a twin from macOS");
-    let check = |heights: Heights| {
+    let check = |heights: HeightmapFiles| {
         assert_heights(&heights, [21, 20], |x, y| {
             if x >= 13 && (13..19).contains(&y) { f64::NAN } else { hills(x, y) }
         });
@@ -55,6 +55,44 @@ fn the_finer_file_wins_and_coarse_ones_join_without_a_seam() {
         _ => plane((f64::from(column) + 0.5).clamp(2.0, 46.0), (f64::from(row) + 0.5).clamp(2.0, 38.0)),
     });
     assert_eq!(heights.notes().len(), 2, "one on metres and one on interpolation: {:?}", heights.notes());
+}
+
+#[test]
+fn a_slope_runs_on_where_two_lattices_abut() {
+    let folder = Folder::new();
+    let plane = |x: f64, y: f64| 3.0 * x + 5.0 * y;
+    for (left, size, cell) in [(0.0, [24, 40], 1.0), (24.0, [3, 5], 8.0), (48.0, [6, 10], 4.0)] {
+        let height =
+            |x: u32, y: u32, _| plane(left + cell * (f64::from(x) + 0.5), cell * (f64::from(y) + 0.5));
+        folder.write(&format!("{left}.tif"), Tiff::new(size).at([left, 0.0], cell).bytes(height));
+    }
+    let map = read(&[folder.0.path()], &ReadOptions::default()).unwrap();
+    for (column, row) in (12..28).flat_map(|row| (0..70).map(move |column| (column, row))) {
+        let wanted = plane(column as f64 + 0.5, row as f64 + 0.5) as f32;
+        assert!((map.heights()[row * 72 + column] - wanted).abs() < 1e-3, "at {column}, {row}");
+    }
+}
+
+#[test]
+fn files_in_degrees_meet_however_they_count_longitude() {
+    // The west edges of two files that are 4 degrees wide, and that of their mosaic.
+    for (west, east, joined) in
+        [(176.0, -180.0, 176.0), (356.0, 0.0, -4.0), (-104.0, 260.0, -104.0), (200.0, 204.0, 200.0)]
+    {
+        let folder = Folder::new();
+        for (left, edge) in [(0, west), (4, east)] {
+            let tiff = Tiff::new([4, 4]).at([edge, 10.0], 1.0).keys(&[(1024, 2), (2048, 4326)]);
+            folder.write(&format!("{left}.tif"), tiff.bytes(|column, row, _| hills(left + column, row)));
+        }
+        let heights = opened(folder.0.path());
+        assert_heights(&heights, [8, 4], hills);
+        assert_place(&heights, [0, 0], [joined + 0.5, 9.5]);
+    }
+    let folder = Folder::new();
+    for name in ["S17E179.hgt", "S17W180.hgt"] {
+        folder.write(name, super::formats::srtm(11));
+    }
+    assert_eq!(opened(folder.0.path()).frame().columns(), 21);
 }
 
 #[test]
@@ -104,7 +142,7 @@ fn a_download_s_masks_do_not_pass_for_its_heights() {
     let over = |size, cell| Tiff::new(size).at([5e5, 4e6], cell).projected(32631);
     let shade = Tiff { sample: crate::import::raster::Sample::U8, ..over([8, 8], 1.0) };
     let shade = folder.write("AUXFILES/a_shade.tif", shade.bytes(|_, _, _| 180.0));
-    let check = |heights: Heights, words: &str| {
+    let check = |heights: HeightmapFiles, words: &str| {
         assert_heights(&heights, [4, 4], hills);
         assert!(heights.notes().iter().any(|note| note.contains(words)), "{:?}", heights.notes());
     };

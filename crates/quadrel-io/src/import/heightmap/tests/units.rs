@@ -5,7 +5,7 @@ use super::formats::ASCII;
 use super::*;
 
 #[track_caller]
-fn assert_units(heights: &Heights, cell_m: [f64; 2], height_unit_m: f64, note: Option<&str>) {
+fn assert_units(heights: &HeightmapFiles, cell_m: [f64; 2], height_unit_m: f64, note: Option<&str>) {
     let frame = heights.frame();
     assert!(
         (frame.cell_size_m() / DVec2::from(cell_m)).abs_diff_eq(DVec2::ONE, 1e-3),
@@ -53,6 +53,29 @@ fn options_replace_what_the_file_says() {
     assert!(
         refusal(&path, &ReadOptions { crs: "4326".parse().ok(), ..Default::default() }).contains("--crs")
     );
+}
+
+#[test]
+fn a_system_on_the_earth_needs_a_place() {
+    let folder = Folder::new();
+    let path = folder.write("a.tif", hilly(&Tiff::new([4, 2])));
+    let named = ReadOptions { crs: "EPSG:32631".parse().ok(), ..Default::default() };
+    for options in [named.clone(), ReadOptions { cell_size: Some(DVec2::ONE), ..named.clone() }] {
+        assert!(refusal(&path, &options).contains("--bounds"));
+    }
+    let bounds = Some(quadrel::Rect::new(DVec2::new(5e5, 4e6), DVec2::new(500_040.0, 4_000_010.0)));
+    let heights = open(&[&path], &ReadOptions { bounds, ..named }).unwrap();
+    assert_units(&heights, [10.0, 5.0], 1.0, None);
+    assert_place(&heights, [0, 0], [500_005.0, 4_000_007.5]);
+    assert!(open(&[&path], &ReadOptions { crs: "local".parse().ok(), ..Default::default() }).is_ok());
+}
+
+#[test]
+fn a_missing_file_can_be_told_from_a_damaged_one() {
+    let folder = Folder::new();
+    let kind = |path: &Path| open(&[path], &ReadOptions::default()).unwrap_err().io_kind();
+    assert_eq!(kind(&folder.0.path().join("gone.tif")), Some(std::io::ErrorKind::NotFound));
+    assert_eq!(kind(&folder.write("bad.asc", "words")), None);
 }
 
 #[test]

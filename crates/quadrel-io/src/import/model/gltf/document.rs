@@ -154,6 +154,8 @@ pub(super) struct Buffer {
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Material {
     pub pbr_metallic_roughness: Surface,
+    pub alpha_mode: String,
+    pub alpha_cutoff: Option<f32>,
     pub extensions: Extensions,
 }
 
@@ -187,7 +189,7 @@ pub(super) struct TextureTransform {
 pub(super) struct Texture {
     pub source: Option<usize>,
     pub sampler: Option<usize>,
-    /// Only their names are used.
+    /// Each may hold the `source` of the image in a format of its own.
     pub extensions: serde_json::Map<String, serde_json::Value>,
 }
 

@@ -1,36 +1,24 @@
 //! Base colours and their textures.
 
-use std::sync::Arc;
-
 use foldhash::HashMap;
 use quadrel::glam::{DAffine2, DVec2};
-use quadrel::mesh::{Image, Material};
+use quadrel::mesh::{Material, Texture};
 
 use super::buffers::{Buffers, Target};
-use super::document::{Document, Surface, TextureUse, item};
+use super::document::{self, Document, Surface, TextureUse, item};
 use crate::import::model::Parsed;
 use crate::import::model::side_files::{SideFiles, TextureSource};
-use crate::mesh_format::PLAIN_COLOUR;
-use crate::mesh_format::gltf::REPEAT;
+use crate::mesh_format::gltf::WRAPS;
+use crate::mesh_format::{PLAIN_COLOUR, to_byte};
 
 /// A material, as far as it is drawn.
 #[derive(Default)]
 pub(super) struct Look {
     /// `None` for primitives without a material.
     colour: Option<[f32; 3]>,
-    texture: Option<Arc<Image>>,
+    texture: Option<Texture>,
     /// If there is a texture: the attribute that holds its coordinates, and their transform.
     pub mapping: Option<(String, DAffine2)>,
-    /// Along u and v.
-    stops_at_edge: [bool; 2],
-}
-
-impl Look {
-    /// Whether repeating the texture shows what its sampler would, but for a sliver at its edges.
-    pub fn repeats_well(&self, uvs: &[[f32; 2]]) -> bool {
-        (0..2)
-            .all(|axis| !self.stops_at_edge[axis] || uvs.iter().all(|uv| (-0.01..=1.01).contains(&uv[axis])))
-    }
 }
 
 /// The materials that are used, numbered by first use.
@@ -46,38 +34,44 @@ impl Materials {
         buffers: &Buffers,
         side_files: &mut SideFiles,
     ) -> Parsed<Self> {
-        let (mut numbers, mut surfaces) = (HashMap::default(), Vec::new());
+        let (mut numbers, mut materials) = (HashMap::default(), Vec::new());
         for index in used {
-            if *numbers.entry(index).or_insert(surfaces.len() as u32) == surfaces.len() as u32 {
-                let material = index.map(|index| item(&document.materials, index, "material")).transpose()?;
-                surfaces.push(material.map(|it| {
-                    it.extensions.specular_glossiness.as_deref().unwrap_or(&it.pbr_metallic_roughness)
-                }));
+            if *numbers.entry(index).or_insert(materials.len() as u32) == materials.len() as u32 {
+                materials.push(index.map(|index| item(&document.materials, index, "material")).transpose()?);
             }
         }
 
         let (mut places, mut sources) = (HashMap::default(), Vec::new());
-        let place_of = |surface: &Option<&Surface>| {
-            let image = image_of(surface.as_ref()?.texture.as_ref()?, document);
+        let place_of = |material: &Option<&document::Material>| {
+            let image = image_of(surface_of((*material)?).texture.as_ref()?, document);
             Some(*places.entry(image.clone()).or_insert_with(|| {
                 sources.push(image.and_then(|image| source_of(image, document, buffers, side_files)));
                 sources.len() - 1
             }))
         };
-        let places: Vec<Option<usize>> = surfaces.iter().map(place_of).collect();
-        let images = side_files.textures(sources);
-        let look = |(surface, place): (Option<&Surface>, Option<usize>)| {
-            let Some(surface) = surface else { return Look::default() };
-            let [red, green, blue, _] =
+        let places: Vec<Option<usize>> = materials.iter().map(place_of).collect();
+        let images = side_files.images(sources)?;
+        let look = |(material, place): (Option<&document::Material>, Option<usize>)| {
+            let Some(material) = material else { return Look::default() };
+            let surface = surface_of(material);
+            let [red, green, blue, alpha] =
                 surface.colour.unwrap_or([1.0; 4]).map(|channel| channel.clamp(0.0, 1.0));
-            let texture = place.and_then(|place| images[place].clone());
-            let used = surface.texture.as_ref().filter(|_| texture.is_some());
+            let image = place.and_then(|place| images[place].clone());
+            let used = surface.texture.as_ref().filter(|_| image.is_some());
             let sampler = used.and_then(|used| document.samplers.get(document.textures[used.index].sampler?));
-            let wraps = sampler.map_or([None; 2], |sampler| [sampler.wrap_s, sampler.wrap_t]);
-            let stops_at_edge = wraps.map(|wrap| wrap.is_some_and(|wrap| wrap != REPEAT));
-            Look { colour: Some([red, green, blue]), texture, mapping: used.map(mapping_of), stops_at_edge }
+            let codes = sampler.map_or([None; 2], |sampler| [sampler.wrap_s, sampler.wrap_t]);
+            let wrap =
+                codes.map(|code| WRAPS.iter().find(|wrap| Some(wrap.1) == code).unwrap_or(&WRAPS[0]).0);
+            let cutoff = match material.alpha_mode.as_str() {
+                "MASK" => material.alpha_cutoff.unwrap_or(0.5) / alpha,
+                // Nothing is blended, and most such textures are leaves or decals with soft edges.
+                "BLEND" => 0.5,
+                _ => 0.0,
+            };
+            let texture = image.map(|image| Texture { image, wrap, cutoff: to_byte(cutoff) });
+            Look { colour: Some([red, green, blue]), texture, mapping: used.map(mapping_of) }
         };
-        Ok(Self { numbers, looks: surfaces.into_iter().zip(places).map(look).collect() })
+        Ok(Self { numbers, looks: materials.into_iter().zip(places).map(look).collect() })
     }
 
     /// The number of a primitive's material, which must be among those loaded.
@@ -102,9 +96,14 @@ impl Materials {
     }
 }
 
+fn surface_of(material: &document::Material) -> &Surface {
+    material.extensions.specular_glossiness.as_deref().unwrap_or(&material.pbr_metallic_roughness)
+}
+
 fn image_of(used: &TextureUse, document: &Document) -> Parsed<usize> {
     let texture = item(&document.textures, used.index, "texture")?;
-    texture.source.ok_or_else(|| match texture.extensions.keys().next() {
+    let webp = || texture.extensions.get("EXT_texture_webp")?["source"].as_u64()?.try_into().ok();
+    texture.source.or_else(webp).ok_or_else(|| match texture.extensions.keys().next() {
         Some(name) => format!("the extension {name:?} is not supported"),
         None => format!("texture {} has no image", used.index),
     })

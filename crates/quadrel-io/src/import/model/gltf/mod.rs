@@ -14,6 +14,7 @@ mod scene;
 use quadrel::glam::DAffine3;
 use rayon::prelude::*;
 
+use super::budget::mesh_bytes;
 use super::scanner::plain_text;
 use super::side_files::SideFiles;
 use super::{Parsed, Shape, WHITE};
@@ -53,10 +54,11 @@ pub(super) fn read(bytes: &[u8], side_files: &mut SideFiles) -> Parsed<Shape> {
     let used = || document.meshes.iter().enumerate().filter(|(mesh, _)| copies[*mesh] > 0);
     let primitives =
         || used().flat_map(|(mesh, it)| it.primitives.iter().map(move |primitive| (mesh, primitive)));
-    placed(
+    let promised = placed(
         "triangles",
         primitives().map(|(mesh, it)| (triangle_count(it, &document).unwrap_or(0), copies[mesh])),
     )?;
+    side_files.budget.check(mesh_bytes(promised / 2, promised))?;
     if primitives().any(|(_, primitive)| triangle_count(primitive, &document).is_none()) {
         side_files.note("lines and points are left out");
     }
@@ -76,9 +78,6 @@ pub(super) fn read(bytes: &[u8], side_files: &mut SideFiles) -> Parsed<Shape> {
     meshes.iter_mut().for_each(|pieces| pieces.retain(|piece| !piece.triangles.is_empty()));
     let pieces =
         || meshes.iter().zip(&copies).flat_map(|(pieces, &n)| pieces.iter().map(move |piece| (piece, n)));
-    if pieces().any(|(piece, _)| !materials.look(piece.material).repeats_well(&piece.uvs)) {
-        side_files.note("clamped and mirrored textures are not supported, and repeat instead");
-    }
 
     let mut shape = Shape::default();
     let vertices = placed("vertices", pieces().map(|(piece, copies)| (piece.positions.len(), copies)))?;

@@ -1,15 +1,16 @@
-//! Material libraries (MTL): diffuse colours and textures.
+//! Material libraries (MTL): diffuse colours, their textures and masks.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use quadrel::glam::Vec2;
-use quadrel::mesh::Material;
+use quadrel::mesh::{Image, Material, Texture, Wrap};
 
 use crate::import::model::faces::from_bottom_left;
 use crate::import::model::scanner::{Scanner, plain_text, quoted};
 use crate::import::model::side_files::{SideFiles, TextureSource, read_found};
-use crate::import::model::{PLAIN_COLOUR, Shape};
+use crate::import::model::{PLAIN_COLOUR, Parsed, Shape};
 use crate::mesh_format::to_linear;
 
 #[derive(Default)]
@@ -17,6 +18,8 @@ struct Definition {
     /// Linear.
     colour: Option<[f32; 3]>,
     map: Option<Map>,
+    /// Opaque where it is white, or by its own alpha.
+    mask: Option<Map>,
 }
 
 struct Map {
@@ -25,6 +28,7 @@ struct Map {
     name: String,
     scale: Vec2,
     offset: Vec2,
+    wrap: Wrap,
 }
 
 /// The materials of all the libraries that a model names.
@@ -68,6 +72,7 @@ impl Library {
                         red.map(|red| [red, green.unwrap_or(red), blue.unwrap_or(red)].map(channel));
                 }
                 b"map_kd" => current.map = read_map(&mut line, path),
+                b"map_d" => current.mask = read_map(&mut line, path),
                 _ => {}
             }
             line.rest_of_line();
@@ -82,9 +87,9 @@ impl Library {
         uv_triangles: &[[u32; 3]],
         uvs: &[[f32; 2]],
         side_files: &mut SideFiles,
-    ) {
+    ) -> Parsed<()> {
         if self.0.is_empty() {
-            return;
+            return Ok(());
         }
         // Scanners write one material and no `usemtl`.
         let only = self.0.keys().next().filter(|_| self.0.len() == 1 && changes.is_empty());
@@ -108,18 +113,26 @@ impl Library {
         let has_uvs = !uvs.is_empty() && !uv_triangles.is_empty();
         let maps: Vec<_> =
             used.iter().map(|used| used.and_then(|used| used.map.as_ref()).filter(|_| has_uvs)).collect();
+        let masks: Vec<_> =
+            used.iter().zip(&maps).map(|(&used, &map)| map.and(used?.mask.as_ref())).collect();
         let source = |map: &&Map| side_files.find(&map.folder, &map.name).map(TextureSource::File);
-        let sources = maps.iter().flatten().map(source).collect();
-        let mut textures = side_files.textures(sources).into_iter();
+        let sources =
+            maps.iter().zip(&masks).flat_map(|(map, mask)| [map, mask]).flatten().map(source).collect();
+        let mut images = side_files.images(sources)?.into_iter();
         let plain = if shape.paint.vertex_colours.is_empty() { PLAIN_COLOUR } else { [1.0; 3] };
-        let material = |(definition, map): (&Option<&Definition>, &Option<&Map>)| {
-            let texture = map.and_then(|_| textures.next().flatten());
+        let material = |((definition, map), mask): ((&Option<&Definition>, &Option<&Map>), &Option<&Map>)| {
+            let [image, mask] = [map, mask].map(|map| map.and_then(|_| images.next().flatten()));
+            let texture = image.zip(*map).map(|(image, map)| Texture {
+                cutoff: if mask.is_some() { 128 } else { 0 },
+                image: masked(image, mask),
+                wrap: [map.wrap; 2],
+            });
             // Exporters write black for "the texture alone", which as a factor would hide it.
             let colour =
                 definition.and_then(|it| it.colour.filter(|&colour| it.map.is_none() || colour != [0.0; 3]));
             Material { colour: colour.unwrap_or(if texture.is_some() { [1.0; 3] } else { plain }), texture }
         };
-        let materials: Vec<Material> = used.iter().zip(&maps).map(material).collect();
+        let materials: Vec<Material> = used.iter().zip(&maps).zip(&masks).map(material).collect();
         if materials.iter().any(|material| material.texture.is_some()) {
             shape.set_corner_uvs(|triangle, corner| {
                 let map = maps[ids[triangle] as usize]?;
@@ -130,25 +143,42 @@ impl Library {
         if used.iter().any(Option::is_some) {
             (shape.paint.triangle_materials, shape.paint.materials) = (ids, materials);
         }
+        Ok(())
     }
+}
+
+/// An image with the alpha of a mask, which is stretched over it.
+fn masked(image: Arc<Image>, mask: Option<Arc<Image>>) -> Arc<Image> {
+    let Some(mask) = mask.filter(|mask| !Arc::ptr_eq(mask, &image)) else { return image };
+    let channel = if mask.pixels.iter().all(|pixel| pixel[3] == u8::MAX) { 0 } else { 3 };
+    let nearest = |at: usize, own: u32, masks: u32| (2 * at + 1) * masks as usize / (2 * own as usize);
+    let Image { columns, rows, mut pixels } = Arc::unwrap_or_clone(image);
+    for (row, pixels) in pixels.chunks_mut(columns as usize).enumerate() {
+        let alphas = &mask.pixels[nearest(row, rows, mask.rows) * mask.columns as usize..];
+        for (column, pixel) in pixels.iter_mut().enumerate() {
+            pixel[3] = alphas[nearest(column, columns, mask.columns)][channel];
+        }
+    }
+    Arc::new(Image { columns, rows, pixels })
 }
 
 /// Reads a texture's options and then its name.
 fn read_map(line: &mut Scanner, library: &Path) -> Option<Map> {
-    let (mut scale, mut offset) = (Vec2::ONE, Vec2::ZERO);
+    let (mut scale, mut offset, mut wrap) = (Vec2::ONE, Vec2::ZERO, Wrap::Repeat);
     loop {
         let before = *line;
         match line.word() {
             b"-s" => scale = read_pair(line, 1.0),
             b"-o" => offset = read_pair(line, 0.0),
+            b"-clamp" => wrap = if line.word() == b"on" { Wrap::Clamp } else { Wrap::Repeat },
             b"-t" | b"-mm" => _ = read_pair(line, 0.0),
-            b"-blendu" | b"-blendv" | b"-bm" | b"-boost" | b"-cc" | b"-clamp" | b"-imfchan" | b"-texres"
-            | b"-type" | b"-colorspace" => _ = line.word(),
+            b"-blendu" | b"-blendv" | b"-bm" | b"-boost" | b"-cc" | b"-imfchan" | b"-texres" | b"-type"
+            | b"-colorspace" => _ = line.word(),
             _ => break *line = before,
         }
     }
     let name = String::from_utf8_lossy(line.rest_of_line()).into_owned();
-    (!name.is_empty()).then_some(Map { folder: library.parent()?.to_owned(), name, scale, offset })
+    (!name.is_empty()).then_some(Map { folder: library.parent()?.to_owned(), name, scale, offset, wrap })
 }
 
 /// The first two of up to three numbers.

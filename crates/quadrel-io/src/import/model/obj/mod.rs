@@ -41,7 +41,7 @@ pub(super) fn read(bytes: &[u8], side_files: &mut SideFiles) -> Parsed<Shape> {
         shape.paint.vertex_colours.resize(shape.positions.len(), WHITE);
     }
     let library = materials::Library::read(&libraries, side_files);
-    library.paint(&mut shape, &material_changes, &uv_triangles, &uvs, side_files);
+    library.paint(&mut shape, &material_changes, &uv_triangles, &uvs, side_files)?;
     Ok(shape)
 }
 

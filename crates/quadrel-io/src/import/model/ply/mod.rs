@@ -5,7 +5,7 @@ mod rows;
 mod values;
 
 use foldhash::HashMap;
-use quadrel::mesh::Material;
+use quadrel::mesh::{Material, Texture};
 
 use super::faces::from_bottom_left;
 use super::scanner::{Scanner, plain_text};
@@ -44,7 +44,7 @@ pub(super) fn read(bytes: &[u8], side_files: &mut SideFiles) -> Parsed<Shape> {
     let folder = side_files.folder();
     let names = header.textures.iter().filter(|_| !vertex_uvs.is_empty() || !corner_uvs.is_empty());
     let sources = names.map(|name| side_files.find(&folder, name).map(TextureSource::File)).collect();
-    let textures = side_files.textures(sources);
+    let textures = side_files.images(sources)?;
     let is_textured = textures.iter().any(Option::is_some);
     if is_textured && corner_uvs.is_empty() {
         shape.paint.vertex_uvs = vertex_uvs.into_iter().map(from_bottom_left).collect();
@@ -59,7 +59,7 @@ pub(super) fn read(bytes: &[u8], side_files: &mut SideFiles) -> Parsed<Shape> {
         for id in 0..shape.triangles.len() {
             let look @ Look { colour, texture } = looks.get(id).copied().unwrap_or_default();
             paint.triangle_materials.push(*numbers.entry(look).or_insert_with(|| {
-                let texture = textures.get(texture as usize).cloned().flatten();
+                let texture = textures.get(texture as usize).cloned().flatten().map(Texture::from);
                 let plain = if texture.is_some() || !paint.vertex_colours.is_empty() {
                     [1.0; 3]
                 } else {

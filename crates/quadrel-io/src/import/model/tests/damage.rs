@@ -68,7 +68,7 @@ fn mutate_json(value: &mut Value, random: &mut fastrand::Rng) {
 /// Returns whether the bytes were accepted.
 fn assert_sound(format: MeshFormat, bytes: Vec<u8>, folder: &Folder) -> bool {
     let Ok(Shape { positions, triangles, paint }) =
-        parse(format, &bytes, &mut SideFiles::beside(&folder.path("m")))
+        parse(format, &bytes, &mut SideFiles::beside(&folder.path("m"), &ModelOptions::default()))
     else {
         return false;
     };

@@ -6,6 +6,7 @@ use quadrel::Axis;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::export::{MeshExport, write_mesh};
 
 /// A document and its one buffer.
 #[derive(Clone)]
@@ -97,12 +98,9 @@ fn buffers_are_embedded_or_in_the_models_folder() {
         folder.read("m.gltf", gltf.text(&embedded)),
         folder.read("m.gltf", gltf.text("in/a%20b.bin")),
     ] {
-        assert_eq!(
-            (model.corners(), model.up, model.paint),
-            (HALVES.into(), Some(Axis::Y), Paint::default())
-        );
+        assert_eq!((model.corners(), model.up, model.paint), (HALVES.into(), Axis::Y, Paint::default()));
     }
-    assert_eq!(open(&folder.path("m.gltf")).unwrap().files, std::slice::from_ref(&beside));
+    assert_eq!(open(folder.path("m.gltf")).unwrap().files, std::slice::from_ref(&beside));
     folder.write("cut.bin", &gltf.buffer[..50]);
     let cases = [
         ("m.gltf", "gone.bin", "\"gone.bin\" is missing"),
@@ -272,12 +270,77 @@ fn textures_are_read_with_their_transforms() {
 }
 
 #[test]
+fn cut_outs_and_wraps_are_read_and_written_again() {
+    let cases = [("OPAQUE", 1.0, 0), ("MASK", 1.0, 51), ("MASK", 0.5, 102), ("BLEND", 0.1, 128)];
+    for (mode, alpha, cutoff) in cases {
+        let gltf = textured().with(|gltf| {
+            gltf.json["samplers"][0] = json!({ "wrapS": 33648, "wrapT": 33071 });
+            let material = &mut gltf.json["materials"][0];
+            material["pbrMetallicRoughness"]["baseColorFactor"][3] = alpha.into();
+            (material["alphaMode"], material["alphaCutoff"]) = (mode.into(), 0.2.into());
+        });
+        let (model, folder) = (gltf.read(), Folder::new());
+        let wanted = Some(Texture { wrap: [Wrap::Mirror, Wrap::Clamp], cutoff, ..image().into() });
+        assert_eq!(model.material(0).texture, wanted, "{mode}");
+        let mesh = MeshExport::new(&model.positions, model.mesh.triangles(), Axis::Y);
+        let [glb, obj] = ["m.glb", "m.obj"].map(|name| {
+            write_mesh(&folder.path(name), &MeshExport { paint: Some(&model.paint), ..mesh }, &[]).unwrap();
+            open(folder.path(name)).unwrap().material(0).texture.clone()
+        });
+        assert_eq!((glb, obj.unwrap().cutoff > 0), (wanted, cutoff > 0), "{mode}");
+    }
+}
+
+#[cfg(feature = "webp")]
+#[test]
+fn webp_textures_are_read_with_and_without_alpha() {
+    use image_webp::{ColorType, WebPEncoder};
+    let rgb = COLOURS.map(|[red, green, blue, _]| [red, green, blue]);
+    for (pixels, kind) in [(rgb.as_flattened(), ColorType::Rgb8), (COLOURS.as_flattened(), ColorType::Rgba8)]
+    {
+        let mut bytes = Vec::new();
+        WebPEncoder::new(&mut bytes).encode(pixels, 2, 2, kind).unwrap();
+        let gltf = textured().with(|gltf| {
+            gltf.json["images"][0]["bufferView"] = gltf.view(&bytes).into();
+            gltf.json["textures"][0] = json!({ "extensions": { "EXT_texture_webp": { "source": 0 } } });
+        });
+        assert_eq!(gltf.read().material(0).texture, Some(image().into()));
+    }
+}
+
+#[test]
+fn a_model_beyond_its_memory_is_refused_for_its_file_its_instances_or_its_textures() {
+    let folder = Folder::new();
+    let within = |gltf: &Gltf, textures| {
+        let options = ModelOptions { memory_bytes: 1 << 20, textures };
+        open_with(folder.write("m.glb", gltf.glb()), &options).map_err(|error| error.to_string())
+    };
+    let long = Gltf::square().with(|gltf| _ = gltf.view(&[0; 600_000]));
+    let many = Gltf::square().with(|gltf| {
+        gltf.json["nodes"] = vec![json!({ "mesh": 0 }); 8000].into();
+        gltf.json["scenes"][0]["nodes"] = (0..8000).collect();
+    });
+    let painted = textured().with(|gltf| {
+        let mut bytes = Vec::new();
+        png::Encoder::new(&mut bytes, 512, 512)
+            .write_header()
+            .unwrap()
+            .write_image_data(&[0; 1 << 18])
+            .unwrap();
+        gltf.json["images"][0]["bufferView"] = gltf.view(&bytes).into();
+    });
+    for gltf in [&long, &many, &painted] {
+        assert!(within(gltf, true).unwrap_err().contains("of the 1 MiB allowed: raise --memory"));
+    }
+    assert!(within(&textured(), true).is_ok() && within(&painted, false).unwrap().notes.is_empty());
+}
+
+#[test]
 fn what_is_left_out_is_named() {
     let cases = [
         ("/images/0", json!({ "uri": "gone.png" }), "\"gone.png\" is missing"),
-        ("/images/0", json!({ "bufferView": 0 }), "image 0: the picture is neither"),
+        ("/images/0", json!({ "bufferView": 0 }), "image 0: the picture is not"),
         ("/textures/0", json!({ "extensions": { "KHR_texture_basisu": {} } }), "KHR_texture_basisu"),
-        ("/samplers/0", json!({ "wrapS": 33648 }), "mirrored textures"),
         ("/nodes/0", json!({ "mesh": 0, "skin": 0 }), "skins"),
         ("/scenes", json!([{ "nodes": [0] }, {}]), "only scene 0"),
     ];

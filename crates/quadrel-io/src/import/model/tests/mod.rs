@@ -8,14 +8,13 @@ mod writers;
 
 use std::fs;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use quadrel::Triangle;
 use quadrel::glam::DVec3;
-use quadrel::mesh::{Image, Material, Paint};
+use quadrel::mesh::{Image, Material, Paint, Texture, Wrap};
 use tempfile::TempDir;
 
-use super::{Model, open};
+use super::{Model, ModelOptions, open, open_with};
 
 /// A folder that goes away with its files.
 struct Folder(TempDir);
@@ -38,12 +37,12 @@ impl Folder {
 
     #[track_caller]
     fn read(&self, name: &str, bytes: impl AsRef<[u8]>) -> Model {
-        open(&self.write(name, bytes)).unwrap()
+        open(self.write(name, bytes)).unwrap()
     }
 
     #[track_caller]
     fn assert_refused(&self, name: &str, bytes: impl AsRef<[u8]>, cause: &str) {
-        let message = open(&self.write(name, bytes)).unwrap_err().to_string();
+        let message = open(self.write(name, bytes)).unwrap_err().to_string();
         assert!(message.contains(name) && message.contains(cause), "{message:?} lacks {cause:?}");
     }
 }
@@ -102,7 +101,7 @@ fn square_paint() -> Paint {
         vertex_uvs: vec![[0.0, 1.0], [0.75, 1.0], [0.75, 0.25], [0.0, 0.25]],
         triangle_materials: vec![0, 1],
         materials: vec![
-            Material { colour: [1.0; 3], texture: Some(Arc::new(image())) },
+            Material { colour: [1.0; 3], texture: Some(image().into()) },
             Material { colour: [0.5, 0.25, 0.0], texture: None },
         ],
     }

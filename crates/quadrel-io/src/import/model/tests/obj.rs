@@ -140,6 +140,21 @@ fn materials_and_textures_are_found_as_other_machines_name_them() {
 }
 
 #[test]
+fn a_mask_becomes_the_alpha_of_its_texture() {
+    let folder = Folder::new();
+    folder.write("leaf.png", png());
+    folder.write("mask.png", png());
+    // An opaque mask counts by its red; the texture as its own mask, by its alpha.
+    for (mask, alphas) in [("mask.png", [255, 0, 0, 255]), ("leaf.png", [255; 4])] {
+        folder.write("m.mtl", format!("newmtl a\nmap_Kd -clamp on leaf.png\nmap_d {mask}\n"));
+        let model = folder.read("m.obj", format!("mtllib m.mtl\n{VERTICES}vt 0 0\nf 1/1 2/1 3/1\n"));
+        let Texture { image, wrap, cutoff } = model.material(0).texture.clone().unwrap();
+        assert_eq!((wrap, cutoff, image.pixels[1][1]), ([Wrap::Clamp; 2], 128, 255));
+        assert!(image.pixels.iter().map(|pixel| pixel[3]).eq(alphas));
+    }
+}
+
+#[test]
 fn a_texture_that_cannot_be_read_is_a_note() {
     let (folder, elsewhere) = (Folder::new(), Folder::new());
     folder.write("junk.png", "junk");
@@ -147,7 +162,7 @@ fn a_texture_that_cannot_be_read_is_a_note() {
     let absolute = elsewhere.write("private.png", png()).display().to_string();
     let cases = [
         ("gone.png", "is missing"),
-        ("junk.png", "neither a PNG nor a JPEG"),
+        ("junk.png", "not a PNG"),
         ("folder.png", "not a regular file"),
         ("https://example.invalid/a.png", "only relative paths"),
         (&absolute, "only relative paths"),

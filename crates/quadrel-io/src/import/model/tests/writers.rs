@@ -13,7 +13,7 @@ const NORMALS: [[f32; 3]; 4] = [[0.0, 0.0, 1.0]; 4];
 fn round_trip(name: &str, mesh: &MeshExport) -> (Model, String) {
     let folder = Folder::new();
     let notes = write_mesh(&folder.path(name), mesh, &[]).unwrap();
-    (open(&folder.path(name)).unwrap(), notes.concat())
+    (open(folder.path(name)).unwrap(), notes.concat())
 }
 
 /// A strip of vertices in degrees, with more of them than 16 bits count.
@@ -96,7 +96,8 @@ fn paint_survives_each_format_that_can_hold_it() {
                 colours(&paint, TRIANGLES[id]),
                 "{name}"
             );
-            assert_eq!(model.material(id).texture, material.texture, "{name}");
+            let image = |material: &Material| material.texture.clone().map(|texture| texture.image);
+            assert_eq!(image(model.material(id)), image(material), "{name}");
             assert!(
                 model.material(id).colour.iter().zip(material.colour).all(|(a, b)| (a - b).abs() < 0.004),
                 "{name}"

@@ -1,9 +1,13 @@
 //! Numbers as people spell them: with a decimal point or comma, and with grouped thousands.
+//!
+//! The command reads its tables of points by these rules too.
 
 /// The mark before a number's fraction.
-#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Decimal {
+    /// As in 1,234.5.
     Point,
+    /// As in 1.234,5.
     Comma,
 }
 
@@ -30,6 +34,18 @@ pub fn spelling(cell: &[u8]) -> Option<Spelling> {
         (None, Some(comma)) => Some(Spelling::Clear(comma, Some(Decimal::Comma))),
         (None, None) => None,
     }
+}
+
+/// What to tell the user of a number that is [`Spelling::Doubtful`].
+pub fn could_be_either(fraction: f64, thousands: f64) -> String {
+    format!("could be {fraction} or {thousands}: give --decimal point or --decimal comma")
+}
+
+/// Whether a cell is how spreadsheets label the row of sums under a table.
+#[inline]
+pub fn labels_a_total(cell: &[u8]) -> bool {
+    let cell = cell.strip_suffix(b":").unwrap_or(cell);
+    ["total", "totals", "grand total", "sum"].iter().any(|label| cell.eq_ignore_ascii_case(label.as_bytes()))
 }
 
 /// Reads a number whose whole part may be in groups of three.

@@ -1,0 +1,40 @@
+//! Counting the longitudes of a mosaic's files alike.
+
+use quadrel::Rect;
+use quadrel::glam::DVec2;
+
+use super::placement::About;
+
+/// Moves files in degrees by whole turns if that makes their mosaic narrower, so that those on both
+/// sides of the 180th meridian meet, as do those counted from 0 and from -180.
+pub(super) fn gather(abouts: &mut [About]) {
+    let Some(spans) = abouts.iter().map(span).collect::<Option<Vec<_>>>() else { return };
+    // Each file's west edge within one turn, its width, and its west edge as it counts it.
+    let mut round: Vec<_> =
+        spans.iter().map(|&[west, east]| (west.rem_euclid(360.0), east - west, west)).collect();
+    round.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let whole = Rect::around(spans.as_flattened().iter().map(|&x| DVec2::splat(x)));
+    let (mut narrowest, mut start) = (whole.size().x - 1e-6, None);
+    // Starting at a file puts those before it a turn later.
+    let mut end = round.iter().map(|(west, width, _)| west + width).fold(f64::MIN, f64::max);
+    for &(west, width, own) in &round {
+        if end - west < narrowest {
+            (narrowest, start) = (end - west, Some(own));
+        }
+        end = end.max(west + width + 360.0);
+    }
+    let Some(start) = start else { return };
+    let start = if start >= 180.0 && start + narrowest > 360.0 { start - 360.0 } else { start };
+    for (about, [west, _]) in abouts.iter_mut().zip(spans) {
+        let turns = ((start - west) / 360.0 - 1e-9).ceil();
+        about.to_ground.iter_mut().for_each(|to_ground| to_ground.translation.x += 360.0 * turns);
+    }
+}
+
+/// The least and greatest longitude of a file's samples.
+fn span(about: &About) -> Option<[f64; 2]> {
+    let to_ground = about.to_ground.filter(|to_ground| to_ground.is_finite())?;
+    let corners = Rect::new(DVec2::ZERO, about.last()).corners();
+    let bounds = Rect::around(corners.map(|corner| to_ground.transform_point2(corner)));
+    Some([bounds.min.x, bounds.max.x])
+}

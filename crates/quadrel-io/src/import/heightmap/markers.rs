@@ -1,0 +1,87 @@
+//! Values such as -9999, which stand for holes in many files that do not say so.
+//!
+//! The sea is 9999 m deep in places, so the value alone decides nothing. Ground that has such a
+//! height slopes down to it or passes through it, while a hole lies at the foot of a cliff.
+
+use std::sync::{Mutex, PoisonError};
+
+use quadrel::terrain::Window;
+
+use crate::error::Outcome;
+
+/// The stored values, the highest first.
+pub(super) const USUAL: [f64; 7] =
+    [-9999.0, -32767.0, -32768.0, -99999.0, -999_999.0, -9_999_999.0, i32::MIN as f64];
+/// So many steps from the value to a neighbour settle what it is.
+const ENOUGH_STEPS: u32 = 256;
+const PIECE_SAMPLES: u32 = 1 << 17;
+
+/// One such value in one file.
+pub(super) struct Marker {
+    /// What it reads as.
+    pub height: f32,
+    /// From that height up to zero in the file's own heights.
+    depth: f32,
+    /// Found when the value is first met, since most files never have it.
+    is_hole: Mutex<Option<bool>>,
+}
+
+/// A file's heights, markers included.
+pub(super) struct Unmarked<'a> {
+    pub size: [u32; 2],
+    pub block_columns: u32,
+    pub read: &'a dyn Fn(Window, &mut [f32]) -> Outcome,
+}
+
+impl Marker {
+    pub fn new(height: f32, depth: f32) -> Self {
+        Self { height, depth, is_hole: Mutex::new(None) }
+    }
+
+    /// The file is always searched from its start, so the answer does not depend on who asks first.
+    pub fn is_hole(&self, file: &Unmarked) -> Outcome<bool> {
+        let mut known = self.is_hole.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_hole = known.map_or_else(|| self.is_behind_cliffs(file), Ok)?;
+        *known = Some(is_hole);
+        Ok(is_hole)
+    }
+
+    fn is_behind_cliffs(&self, file: &Unmarked) -> Outcome<bool> {
+        let across = file.block_columns.clamp(256, PIECE_SAMPLES / 4);
+        let down = PIECE_SAMPLES / across;
+        let corners = (0..file.size[1])
+            .step_by(down as usize)
+            .flat_map(|row| (0..file.size[0]).step_by(across as usize).map(move |column| (column, row)));
+        let (mut steps, mut slopes, mut heights) = (0, 0, Vec::new());
+        for (column, row) in corners {
+            let (columns, rows) = (across.min(file.size[0] - column), down.min(file.size[1] - row));
+            heights.resize((columns * rows) as usize, 0.0);
+            (file.read)(Window { column, row, columns, rows }, &mut heights)?;
+            let height =
+                |x: u32, y: u32| (x < columns && y < rows).then(|| heights[(y * columns + x) as usize]);
+            for (at, _) in (0_u32..).zip(&heights).filter(|(_, height)| **height == self.height) {
+                for (east, south) in [(1, 0), (-1, 0), (0, 1), (0, -1)] {
+                    let [next, beyond] = [1, 2].map(|far| {
+                        let x = (at % columns).wrapping_add_signed(far * east);
+                        height(x, (at / columns).wrapping_add_signed(far * south))
+                            .filter(|height| !height.is_nan())
+                    });
+                    if let Some(next) = next.filter(|&next| next != self.height) {
+                        steps += 1;
+                        slopes += u32::from(self.is_slope(next, beyond.unwrap_or(next)));
+                    }
+                }
+            }
+            if steps >= ENOUGH_STEPS {
+                break;
+            }
+        }
+        // Half of the neighbours of a contour lie below it.
+        Ok(slopes == 0 || 3 * slopes < steps)
+    }
+
+    /// Whether the step to a neighbour goes down, is small, or is not unlike the step after it.
+    fn is_slope(&self, next: f32, beyond: f32) -> bool {
+        (next - self.height) / self.depth <= (3.0 * ((beyond - next) / self.depth).abs()).clamp(0.01, 0.1)
+    }
+}
