@@ -27,6 +27,6 @@ mod statistics;
 mod terrain;
 
 pub use error::{Error, Result};
-pub use output::Output;
+pub use output::{Output, refuse_overwrite};
 pub use statistics::Statistics;
 pub use terrain::{open_terrain, terrain_within};

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use tempfile::{Builder, TempPath};
 
-use crate::Result;
 use crate::error::InFile;
+use crate::{Error, Result};
 
 /// A file being written. It replaces what is at its path on [`commit`](Self::commit), and leaves
 /// nothing behind if it is dropped before.
@@ -15,12 +15,14 @@ use crate::error::InFile;
 /// On Linux it has no name until then, so even a killed process leaves nothing. A replaced file
 /// keeps its permissions, a symbolic link is written through, and a device or pipe gets the
 /// finished bytes.
+#[derive(Debug)]
 pub struct Output {
     path: PathBuf,
     file: File,
     destination: Destination,
 }
 
+#[derive(Debug)]
 enum Destination {
     /// A regular file at `target`, which is no link. The draft has a name only where it must.
     File { target: PathBuf, draft: Option<TempPath> },
@@ -30,9 +32,15 @@ enum Destination {
 
 impl Output {
     /// Starts a file that will be at `path`.
-    pub fn create(path: &Path) -> Result<Self> {
+    pub fn create(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
         let (file, destination) = start(path).in_file(path)?;
         Ok(Self { path: path.to_owned(), file, destination })
+    }
+
+    /// Writes to the file, and names it in any error.
+    pub fn write(&mut self, write: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
+        write(&mut self.file).in_file(&self.path)
     }
 
     /// The file to write to. It can also seek, and read what was written.
@@ -43,6 +51,15 @@ impl Output {
     /// Puts the finished file in its place.
     pub fn commit(self) -> Result<()> {
         finish(self.file, self.destination).in_file(&self.path)
+    }
+}
+
+/// Fails if writing `output` would replace one of `inputs`, by whatever path or link.
+pub fn refuse_overwrite(output: &Path, inputs: &[PathBuf]) -> Result<()> {
+    let Ok(target) = output.canonicalize() else { return Ok(()) };
+    match inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == target)) {
+        true => Err(Error::file(output, "this is an input, and is not replaced: choose another output")),
+        false => Ok(()),
     }
 }
 

@@ -2,9 +2,9 @@
 
 use anyhow::{Result, ensure};
 use quadrel::glam::{DVec3, Vec3};
-use quadrel::mesh::{DrawList, Paint};
+use quadrel::mesh::DrawList;
 use quadrel::picture::{Look, Survey};
-use quadrel_io::export::{MeshExport, write_mesh};
+use quadrel_io::export::{MeshExport, MeshPart, write_mesh};
 
 use super::Args;
 use crate::input::MeshScene;
@@ -18,34 +18,15 @@ pub fn export(args: &Args, mut scene: MeshScene) -> Result<()> {
     }
     let metres_per_unit =
         scene.frame.as_ref().map_or(DVec3::ONE, |frame| frame.scene_scale() * frame.scene_unit_m());
-    let write = |positions: &[[f64; 3]], triangles: &[[u32; 3]], paint: &Paint| {
-        let mesh = MeshExport {
-            metres_per_unit,
-            paint: Some(paint),
-            ..MeshExport::new(positions, triangles, scene.up)
-        };
-        write_mesh(&args.output, &mesh, &scene.files)?.iter().for_each(note);
-        args.report(triangles.len(), positions.len(), 0.0)
+    let whole = MeshExport {
+        metres_per_unit,
+        paint: Some(&scene.paint),
+        ..MeshExport::new(&scene.positions, scene.mesh.triangles(), scene.up)
     };
-    let Some(ids) = chosen(args, &scene)? else {
-        return write(&scene.positions, scene.mesh.triangles(), &scene.paint);
-    };
-    let (mut kept, mut numbers) = (Vec::new(), vec![None; scene.positions.len()]);
-    let mut renumber = |vertex: u32| {
-        *numbers[vertex as usize].get_or_insert_with(|| {
-            kept.push(vertex);
-            kept.len() as u32 - 1
-        })
-    };
-    let triangles: Vec<_> =
-        pick(scene.mesh.triangles(), &ids).into_iter().map(|corners| corners.map(&mut renumber)).collect();
-    let paint = Paint {
-        vertex_colours: pick(&scene.paint.vertex_colours, &kept),
-        vertex_uvs: pick(&scene.paint.vertex_uvs, &kept),
-        triangle_materials: pick(&scene.paint.triangle_materials, &ids),
-        materials: scene.paint.materials.clone(),
-    };
-    write(&pick(&scene.positions, &kept), &triangles, &paint)
+    let part = chosen(args, &scene)?.map(|ids| MeshPart::new(&whole, &ids));
+    let mesh = part.as_ref().map_or(whole, MeshPart::as_export);
+    write_mesh(&args.output, &mesh, &scene.files)?.iter().for_each(note);
+    args.report(mesh.triangles.len(), mesh.positions.len(), 0.0)
 }
 
 /// The ids of the triangles to write, rising; `None` for all.
@@ -72,9 +53,4 @@ fn chosen(args: &Args, scene: &MeshScene) -> Result<Option<Vec<u32>>> {
     }
     ids.sort_unstable();
     Ok(Some(ids))
-}
-
-/// The entries at some positions; none of an empty list.
-fn pick<T: Copy>(list: &[T], positions: &[u32]) -> Vec<T> {
-    positions.iter().filter_map(|&at| list.get(at as usize).copied()).collect()
 }

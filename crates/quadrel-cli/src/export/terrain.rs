@@ -9,10 +9,10 @@ use quadrel::terrain::detail::{
     GridMesh, Mesher, MesherOptions, Outlines, SelectOptions, Selection, StreamOptions, Streamer,
 };
 use quadrel::{Frame, Rect, Terrain};
-use quadrel_io::export::{drape, write_terrain};
+use quadrel_io::export::{bake_texture, best_mesh, write_terrain};
 
 use super::Args;
-use crate::coordinates::{Coordinates, extent};
+use crate::coordinates::Coordinates;
 use crate::note;
 use crate::progress::Progress;
 
@@ -22,8 +22,6 @@ const DEFAULT_TRIANGLES: usize = 1_000_000;
 const TEXTURE_SIDE: usize = 4096;
 /// The share of the memory, as a divisor, that imagery may take while it is read, and again as a texture.
 pub const IMAGERY_SHARE: u64 = 4;
-/// A region's side that is this near to a sample, in cells, is taken to be on it.
-const SNAP_CELLS: f64 = 1e-6;
 
 pub fn export(args: &Args, terrain: Terrain, memory: u64) -> Result<()> {
     let (frame, memory) = (terrain.frame().clone(), usize::try_from(memory).unwrap_or(usize::MAX));
@@ -37,15 +35,17 @@ pub fn export(args: &Args, terrain: Terrain, memory: u64) -> Result<()> {
         watertight(args, terrain, memory - 2 * for_imagery)?
     };
     let side = TEXTURE_SIDE.min((for_imagery / 4).isqrt()) as u32;
-    let (paint, coarser) = imagery.map(|imagery| drape(&*imagery, &frame, &mesh, side)).transpose()?.unzip();
-    if let Some(factor @ 2..) = coarser {
+    let texture = imagery.map(|imagery| bake_texture(&*imagery, &frame, &mesh, side)).transpose()?;
+    if let Some(factor @ 2..) = texture.as_ref().map(|texture| texture.times_coarser) {
         note(format!(
             "the imagery is {factor} times coarser in the mesh's one texture; a --region keeps more"
         ));
     }
     let (triangles, vertices, error) = (mesh.triangles.len(), mesh.vertices.len(), mesh.error);
     let inputs = [&args.input.paths, args.input.imagery.as_slice()].concat();
-    write_terrain(&args.output, mesh, &frame, paint.as_ref(), &inputs)?.iter().for_each(note);
+    write_terrain(&args.output, mesh, &frame, texture.as_ref().map(|texture| &texture.paint), &inputs)?
+        .iter()
+        .for_each(note);
     args.report(triangles, vertices, error)
 }
 
@@ -69,47 +69,30 @@ fn as_drawn(args: &Args, terrain: Terrain, options: StreamOptions) -> Result<Gri
 
 fn watertight(args: &Args, terrain: Terrain, memory_bytes: usize) -> Result<GridMesh> {
     let window = args.region.map(|region| window_around(terrain.frame(), region)).transpose()?;
-    let survey = |outlines| {
-        let bar = Progress::new("measuring");
-        Mesher::new(
-            &terrain,
-            &MesherOptions { window, outlines, memory_bytes, progress: Some(&|done| bar.set(done)) },
-        )
-    };
+    if args.max_error.is_none() && args.max_triangles.is_none() {
+        note(
+            "writing the most exact mesh of up to a million triangles (see --max-error and --max-triangles)",
+        );
+    }
+    let bar = Progress::new("measuring");
+    let options =
+        MesherOptions { window, memory_bytes, progress: Some(&|done| bar.set(done)), ..Default::default() };
     let mesh = if let Some(max_error) = args.max_error {
         Mesher::check_error(&terrain, max_error)?;
-        let mesher = survey(Outlines::Exact)?;
+        let mesher = Mesher::new(&terrain, &options)?;
         mesher.mesh(mesher.window(), max_error)?
     } else {
-        if args.max_triangles.is_none() {
-            note(
-                "writing the most exact mesh of up to a million triangles (see --max-error and --max-triangles)",
-            );
-        }
-        let budget = args.max_triangles.unwrap_or(DEFAULT_TRIANGLES);
-        let mesher = survey(Outlines::Exact)?;
-        let limit = mesher.triangle_limit();
-        let exact = mesher.mesh_of_at_most(budget)?;
-        if limit < budget && exact.as_ref().is_none_or(|mesh| mesh.error > terrain.source_error()) {
+        let best = best_mesh(&terrain, args.max_triangles.unwrap_or(DEFAULT_TRIANGLES), &options)?;
+        drop(bar);
+        if let Some(limit) = best.memory_limit {
             note(format!("--memory allows only {limit} triangles"));
         }
-        // Where the edges of holes take most of the budget, the ground may be better off without them.
-        let has_room = exact.is_some()
-            && mesher.mesh(mesher.window(), f32::MAX.into())?.triangles.len() <= budget.min(limit) / 2;
-        drop(mesher);
-        let loose = if has_room { None } else { survey(Outlines::WithinError)?.mesh_of_at_most(budget)? };
-        let is_better = |loose: &GridMesh| {
-            !loose.triangles.is_empty() && exact.as_ref().is_none_or(|exact| loose.error < exact.error)
-        };
-        let loose = loose.filter(is_better);
-        if loose.is_some() {
+        if best.outlines == Outlines::WithinError {
             note(
                 "the exact edges of the holes need too many triangles, so they too are only right to within the error",
             );
         }
-        loose
-            .or(exact)
-            .with_context(|| format!("this terrain needs more than {} triangles", budget.min(limit)))?
+        best.mesh
     };
     ensure!(!mesh.triangles.is_empty(), "the region holds no valid cell");
     Ok(mesh)
@@ -117,21 +100,9 @@ fn watertight(args: &Args, terrain: Terrain, memory_bytes: usize) -> Result<Grid
 
 /// The fewest samples whose cells cover the part of a region that lies on the grid.
 fn window_around(frame: &Frame, region: Rect) -> Result<Window> {
-    let last = DVec2::new(frame.columns().into(), frame.rows().into()) - 1.0;
     let turn = DVec2::X * Coordinates::of(Some(frame)).turn(region.centre().x);
-    let grid = Rect::around(
-        region.corners().map(|corner| frame.file_to_grid((corner + turn).extend(0.0)).truncate()),
-    );
-    let first = (grid.min + SNAP_CELLS).floor().max(DVec2::ZERO);
-    let size = (grid.max - SNAP_CELLS).ceil().min(last) - first + 1.0;
-    let Rect { min, max } = extent(frame);
-    ensure!(
-        size.min_element() >= 2.0,
-        "the region lies outside the terrain, which covers {},{},{},{}",
-        min.x,
-        min.y,
-        max.x,
-        max.y
-    );
-    Ok(Window { column: first.x as u32, row: first.y as u32, columns: size.x as u32, rows: size.y as u32 })
+    frame.window_around(Rect { min: region.min + turn, max: region.max + turn }).with_context(|| {
+        let Rect { min, max } = frame.extent();
+        format!("the region lies outside the terrain, which covers {},{},{},{}", min.x, min.y, max.x, max.y)
+    })
 }

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use anyhow::{Result, bail, ensure};
 use clap::ValueEnum;
-use quadrel_io::export::{Folder, Geoid, HeightEncoding, TileFormat, TileOptions, TileReport, write_tiles};
+use quadrel_io::export::{Folder, Geoid, HeightmapFormat, TileFormat, TileOptions, TileReport, write_tiles};
 use serde_json::json;
 
 use super::terrain::IMAGERY_SHARE;
@@ -19,7 +19,7 @@ pub enum Format {
     QuantizedMesh,
     /// A 3D Tiles 1.1 tileset
     #[value(name = "3d-tiles")]
-    Tileset,
+    Tiles3d,
     /// A grid of .glb meshes with levels of detail
     Chunks,
     /// A grid of 16-bit PNG heightmaps
@@ -53,7 +53,7 @@ pub struct TileArgs {
     /// Levels of detail of each chunk; each has four times the error of the last [default: 3]
     #[arg(long, value_name = "N", help_heading = "Tiles", requires = "format")]
     lods: Option<u32>,
-    /// The folder that the page loads Cesium.js from [default: that of release 1.140 on cesium.com]
+    /// The folder that the page loads Cesium.js from [default: the page asks before it uses cesium.com]
     #[arg(long, value_name = "URL", help_heading = "Tiles", requires = "format")]
     cesium_url: Option<String>,
 }
@@ -61,7 +61,7 @@ pub struct TileArgs {
 fn parse_geoid(text: &str) -> Result<Geoid, String> {
     match text.to_ascii_lowercase().as_str() {
         "egm96" => Ok(Geoid::Egm96),
-        "none" => Ok(Geoid::None),
+        "none" => Ok(Geoid::Ellipsoid),
         _ if text.contains('.') => Ok(Geoid::Grid(text.into())),
         _ => Err("only egm96 is built in; give any other geoid as the file of its grid".into()),
     }
@@ -69,11 +69,11 @@ fn parse_geoid(text: &str) -> Result<Geoid, String> {
 
 impl Format {
     fn is_for_cesium(self) -> bool {
-        matches!(self, Self::QuantizedMesh | Self::Tileset)
+        matches!(self, Self::QuantizedMesh | Self::Tiles3d)
     }
 
     fn is_gltf(self) -> bool {
-        matches!(self, Self::Tileset | Self::Chunks)
+        matches!(self, Self::Tiles3d | Self::Chunks)
     }
 }
 
@@ -98,6 +98,24 @@ fn check(args: &Args, format: Format) -> Result<()> {
 pub fn export(args: &Args, format: Format, memory: u64) -> Result<()> {
     check(args, format)?;
     let tiles = &args.tiles;
+    let heightmaps = |encoding| TileFormat::Heightmaps { samples: tiles.tile_size.unwrap_or(1025), encoding };
+    let layout = match format {
+        Format::QuantizedMesh => TileFormat::QuantizedMesh,
+        Format::Tiles3d => TileFormat::Tiles3d,
+        Format::Chunks => {
+            TileFormat::Chunks { cells: tiles.tile_size.unwrap_or(256), levels: tiles.lods.unwrap_or(3) }
+        }
+        Format::Png16 => heightmaps(HeightmapFormat::Png),
+        Format::R16 => heightmaps(HeightmapFormat::Raw),
+    };
+    let options = TileOptions {
+        max_error_m: args.max_error,
+        geoid: tiles.geoid.as_ref(),
+        fill_m: tiles.fill,
+        cesium_url: tiles.cesium_url.as_deref(),
+        ..Default::default()
+    };
+    options.check(layout).map_err(|error| Usage(error.to_string()))?;
     let mut inputs = [&args.input.paths, args.input.imagery.as_slice()].concat();
     if let Some(Geoid::Grid(path)) = &tiles.geoid {
         inputs.push(path.clone());
@@ -108,26 +126,13 @@ pub fn export(args: &Args, format: Format, memory: u64) -> Result<()> {
     let for_imagery = memory / 2 / IMAGERY_SHARE;
     let imagery = if format.is_gltf() { args.input.imagery(terrain.frame(), for_imagery)? } else { None };
     let memory = memory / 2 - if imagery.is_some() { for_imagery } else { 0 };
-    let heightmaps = |encoding| TileFormat::Heightmaps { samples: tiles.tile_size.unwrap_or(1025), encoding };
-    let layout = match format {
-        Format::QuantizedMesh => TileFormat::QuantizedMesh,
-        Format::Tileset => TileFormat::Tileset,
-        Format::Chunks => {
-            TileFormat::Chunks { cells: tiles.tile_size.unwrap_or(256), levels: tiles.lods.unwrap_or(3) }
-        }
-        Format::Png16 => heightmaps(HeightEncoding::Png),
-        Format::R16 => heightmaps(HeightEncoding::Raw),
-    };
     let report = {
         let bar = Progress::new("measuring");
         let options = TileOptions {
-            max_error_m: args.max_error,
-            geoid: tiles.geoid.as_ref(),
-            fill_m: tiles.fill,
             imagery: imagery.as_deref(),
-            cesium_url: tiles.cesium_url.as_deref().unwrap_or(TileOptions::CESIUM_URL),
             memory_bytes: usize::try_from(memory).unwrap_or(usize::MAX),
             progress: &|stage, done| bar.set_stage(stage, done),
+            ..options
         };
         write_tiles(&terrain, layout, &options, folder)?
     };
@@ -135,7 +140,7 @@ pub fn export(args: &Args, format: Format, memory: u64) -> Result<()> {
 }
 
 fn tell(args: &Args, format: Format, report: TileReport) -> Result<()> {
-    let TileReport { index, tiles, levels, bytes, error_m, notes } = report;
+    let TileReport { index, tiles, levels, bytes, error_m, notes, .. } = report;
     notes.iter().for_each(note);
     let (index, mut out) = (args.output.join(index).display().to_string(), std::io::stdout());
     if args.json {
@@ -145,8 +150,8 @@ fn tell(args: &Args, format: Format, report: TileReport) -> Result<()> {
     }
     let counted = |count: usize, what: &str| format!("{count} {what}{}", if count == 1 { "" } else { "s" });
     let (tiles, levels) = (counted(tiles, "tile"), counted(levels as usize, "level"));
-    let (megabytes, error_m) = (bytes as f64 / 1e6, rounded_up(error_m));
-    writeln!(out, "{index}: {tiles} in {levels}, {megabytes:.1} MB, within {error_m} m of the surface")?;
+    let (size, error_m) = (indicatif::HumanBytes(bytes), rounded_up(error_m));
+    writeln!(out, "{index}: {tiles} in {levels}, {size}, within {error_m} m of the surface")?;
     if format.is_for_cesium() {
         writeln!(
             out,

@@ -12,10 +12,10 @@ use quadrel::terrain::HeightSource;
 use quadrel::terrain::detail::Imagery;
 use quadrel::{Axis, Frame, MeshTree, Terrain};
 use quadrel_io::crs::System;
-use quadrel_io::export::refuse_overwrite;
 use quadrel_io::import::imagery;
 use quadrel_io::import::model::{ModelOptions, is_model};
 use quadrel_io::qdl::{TerrainFile, is_terrain_file};
+use quadrel_io::refuse_overwrite;
 
 use crate::progress::Progress;
 use crate::{Usage, note};

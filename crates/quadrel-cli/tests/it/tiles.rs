@@ -27,6 +27,15 @@ fn refusals_leave_everything_as_it_was() {
     let folder = with_grid();
     assert!(folder.run("export dem.asc -o out --format quantized-mesh", 1).1.contains("--crs"));
     assert!(folder.run("export dem.asc -o out --format chunks --geoid none", 2).1.contains("--geoid"));
+    for bad in [
+        "chunks --tile-size 100",
+        "chunks --lods 0",
+        "r16 --tile-size 1",
+        "3d-tiles --max-error 0",
+        "png16 --fill nan",
+    ] {
+        folder.run(&format!("export missing.asc -o out --format {bad}"), 2);
+    }
     assert!(!folder.path("out").exists());
     folder.write("mine/notes.txt", "mine");
     assert!(folder.run("export dem.asc -o mine --format chunks", 1).1.contains("notes.txt"));

@@ -1,13 +1,17 @@
 //! Writing meshes and tile sets.
 
-mod drape;
+mod best_mesh;
 mod mesh;
 mod picture;
+mod texture;
 mod tiles;
 
-pub use drape::drape;
-pub use mesh::{Glb, MeshExport, refuse_overwrite, write_mesh, write_terrain};
+pub use best_mesh::{BestMesh, best_mesh};
+#[cfg(test)]
+pub(crate) use mesh::Glb;
+pub use mesh::{MeshExport, MeshPart, write_mesh, write_terrain};
 pub use picture::{write_depths, write_png};
-pub use tiles::{Folder, Geoid, HeightEncoding, TileFormat, TileOptions, TileReport, write_tiles};
+pub use texture::{BakedTexture, bake_texture};
+pub use tiles::{Folder, Geoid, HeightmapFormat, TileFormat, TileOptions, TileReport, write_tiles};
 
 pub use crate::mesh_format::MeshFormat;

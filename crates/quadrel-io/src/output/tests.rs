@@ -29,7 +29,7 @@ fn the_previous_file_stays_until_the_commit() {
 fn impossible_places_are_refused_before_any_work() {
     let folder = tempfile::tempdir().unwrap();
     assert!(Output::create(folder.path()).is_err());
-    let error = Output::create(&folder.path().join("missing/out")).err().unwrap();
+    let error = Output::create(folder.path().join("missing/out")).err().unwrap();
     assert!(error.to_string().contains("there is no folder"), "{error}");
 }
 

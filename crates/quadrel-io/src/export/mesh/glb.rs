@@ -21,7 +21,7 @@ const LINEAR_MIPMAP_LINEAR: u32 = 9987;
 
 /// A binary glTF file of one mesh under one node, with its values exactly as given.
 #[derive(Clone, Copy, Debug)]
-pub struct Glb<'a> {
+pub(crate) struct Glb<'a> {
     /// The vertices in the node's space.
     pub positions: &'a [[f32; 3]],
     /// They are written grouped by material, and otherwise in this order.

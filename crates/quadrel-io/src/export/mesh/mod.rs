@@ -2,6 +2,7 @@
 
 mod glb;
 mod obj;
+mod part;
 mod ply;
 mod stl;
 mod terrain;
@@ -18,8 +19,9 @@ use rayon::prelude::*;
 
 use super::MeshFormat;
 use crate::error::InFile;
-use crate::{Error, Output, Result};
-pub use glb::Glb;
+use crate::{Error, Output, Result, refuse_overwrite};
+pub(crate) use glb::Glb;
+pub use part::MeshPart;
 pub use terrain::write_terrain;
 use textures::Textures;
 
@@ -90,10 +92,11 @@ static NO_PAINT: Paint =
 /// use quadrel_io::export::{MeshExport, write_mesh};
 ///
 /// let corners = [[0.0, 0.0, 0.0], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0]];
-/// write_mesh("one.glb".as_ref(), &MeshExport::new(&corners, &[[0, 1, 2]], quadrel::Axis::Z), &[])?;
+/// write_mesh("one.glb", &MeshExport::new(&corners, &[[0, 1, 2]], quadrel::Axis::Z), &[])?;
 /// # Ok::<(), quadrel_io::Error>(())
 /// ```
-pub fn write_mesh(path: &Path, mesh: &MeshExport, inputs: &[PathBuf]) -> Result<Vec<String>> {
+pub fn write_mesh(path: impl AsRef<Path>, mesh: &MeshExport, inputs: &[PathBuf]) -> Result<Vec<String>> {
+    let path = path.as_ref();
     let format = MeshFormat::of(path).ok_or("a mesh is written as .glb, .obj, .ply or .stl").in_file(path)?;
     let paint = mesh.paint.unwrap_or(&NO_PAINT);
     check(mesh.positions.len(), mesh.triangles, mesh.normals, paint).in_file(path)?;
@@ -110,20 +113,18 @@ pub fn write_mesh(path: &Path, mesh: &MeshExport, inputs: &[PathBuf]) -> Result<
     };
     let mut output = create(path)?;
     let (mut notes, mut side_files) = (Vec::new(), Vec::new());
-    let out = output.file();
-    match format {
+    output.write(|out| match format {
         MeshFormat::Glb => write_glb(mesh, out),
         MeshFormat::Obj => obj::write(mesh, paint, &side_stem(path), out, &mut side_files),
         MeshFormat::Ply => ply::write(mesh, paint, &side_stem(path), out, &mut side_files),
         MeshFormat::Stl => stl::write(mesh, paint, out, &mut notes),
-    }
-    .in_file(path)?;
+    })?;
 
     let mut outputs = Vec::new();
     for SideFile { name, bytes } in &side_files {
         let path = path.with_file_name(name);
         let mut output = create(&path)?;
-        output.file().write_all(bytes).in_file(&path)?;
+        output.write(|out| out.write_all(bytes))?;
         outputs.push(output);
     }
     outputs.into_iter().chain([output]).try_for_each(Output::commit)?;
@@ -133,15 +134,6 @@ pub fn write_mesh(path: &Path, mesh: &MeshExport, inputs: &[PathBuf]) -> Result<
         [first, .., last] => Some(format!("keep {} to {} beside it", first.name, last.name)),
     });
     Ok(notes.iter().map(|note| format!("{}: {note}", path.display())).collect())
-}
-
-/// Fails if writing `output` would replace one of `inputs`, by whatever path or link.
-pub fn refuse_overwrite(output: &Path, inputs: &[PathBuf]) -> Result<()> {
-    let Ok(target) = output.canonicalize() else { return Ok(()) };
-    match inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == target)) {
-        true => Err(Error::file(output, "this is an input, and is not replaced: choose another output")),
-        false => Ok(()),
-    }
 }
 
 /// A file that belongs beside the mesh's own.
@@ -164,7 +156,7 @@ fn side_stem(path: &Path) -> String {
     if stem == name { stem } else { format!("{stem}.{:08x}", crc32fast::hash(name.as_bytes())) }
 }
 
-fn to_y_up(up: Axis) -> DMat3 {
+pub(super) fn to_y_up(up: Axis) -> DMat3 {
     match up {
         Axis::X => DMat3::from_cols(DVec3::Y, DVec3::NEG_X, DVec3::Z),
         Axis::Y => DMat3::IDENTITY,

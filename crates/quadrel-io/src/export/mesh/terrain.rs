@@ -9,18 +9,18 @@ use quadrel::terrain::detail::GridMesh;
 use quadrel::{Aabb, Axis, Frame};
 use rayon::prelude::*;
 
-use super::{Glb, MeshExport, MeshFormat, RUN, origin_for, refuse_overwrite, to_y_up, write_mesh};
-use crate::error::InFile;
-use crate::{Output, Result};
+use super::{Glb, MeshExport, MeshFormat, RUN, origin_for, to_y_up, write_mesh};
+use crate::{Output, Result, refuse_overwrite};
 
 /// As [`write_mesh`], for a mesh of the terrain in `frame`.
 pub fn write_terrain(
-    path: &Path,
+    path: impl AsRef<Path>,
     GridMesh { mut vertices, triangles, .. }: GridMesh,
     frame: &Frame,
     paint: Option<&Paint>,
     inputs: &[PathBuf],
 ) -> Result<Vec<String>> {
+    let path = path.as_ref();
     let in_file = |vertex: [f32; 3]| frame.grid_to_file(Vec3A::from(vertex).as_dvec3());
     let metres_per_unit = frame.scene_scale() * frame.scene_unit_m();
     if !matches!(MeshFormat::of(path), Some(MeshFormat::Glb)) {
@@ -47,6 +47,6 @@ pub fn write_terrain(
     refuse_overwrite(path, inputs)?;
     let (mut output, transform) = (Output::create(path)?, DAffine3::from_translation(origin));
     let glb = Glb { positions: &vertices, triangles: &triangles, normals: &[], paint, transform };
-    glb.write(output.file()).in_file(path)?;
+    output.write(|out| glb.write(out))?;
     output.commit().map(|()| Vec::new())
 }

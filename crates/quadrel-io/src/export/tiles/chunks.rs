@@ -2,31 +2,22 @@
 
 use std::path::Path;
 
-use quadrel::terrain::detail::NodeId;
+use quadrel::terrain::NodeId;
 use serde_json::{Value, json};
 
+use super::TileReport;
 use super::bend::Bend;
-use super::patch::{CELL_BYTES, LATTICE_STEPS, Patch, Patches, local_metres, y_up};
-use super::{Job, TileReport, grid_area, invalid, no_surface};
-use crate::Result;
+use super::gltf::{CELL_BYTES, GltfTile, GltfTiles, RESERVED_SHARE, local_metres};
+use super::job::Job;
+use crate::{Error, Result};
 
 const INDEX: &str = "chunks.json";
 /// Each level has this many times the error of the one before, and half its texture's side.
 const ERROR_FACTOR: f64 = 4.0;
 const TEXTURE_SIDE: u32 = 4096;
-/// The rest of the error is for rounding to `f32`.
-const MESH_SHARE: f64 = 0.98;
 
 pub(super) fn write(job: &Job, cells: u32, levels: u32) -> Result<TileReport> {
-    if !(cells.is_power_of_two() && (16..=4096).contains(&cells)) {
-        return Err(invalid(format!(
-            "a chunk's side must be a power of two from 16 to 4096 cells, not {cells}"
-        )));
-    }
-    if !(1..=8).contains(&levels) {
-        return Err(invalid(format!("chunks have from 1 to 8 levels of detail, not {levels}")));
-    }
-    let counts = (grid_area(job.frame()).max / f64::from(cells)).ceil().as_uvec2();
+    let counts = (job.frame().area().max / f64::from(cells)).ceil().as_uvec2();
     let node = |column, row| NodeId { level: cells.ilog2(), column, row };
     let nodes: Vec<_> =
         (0..counts.y).flat_map(|row| (0..counts.x).map(move |column| node(column, row))).collect();
@@ -38,50 +29,49 @@ pub(super) fn write(job: &Job, cells: u32, levels: u32) -> Result<TileReport> {
     let name = |node: NodeId, level: u32| format!("chunk_x{}_y{}_lod{level}.glb", node.column, node.row);
     let write = |&node: &NodeId| {
         let write_level = |level: u32| {
-            let patches = Patches {
+            let tiles = GltfTiles {
                 job,
                 mesher: meshers.get(level == 0),
                 place: &place,
-                bend: Bend::none(f64::from(cells) / LATTICE_STEPS),
-                mesh_error_m: MESH_SHARE * allowed_m(level),
+                bend: Bend::none(cells.into()),
+                mesh_error_m: (1.0 - RESERVED_SHARE) * allowed_m(level),
                 skirt_m: if levels > 1 { allowed_m(level) + allowed_m(levels - 1) } else { 0.0 },
                 texture_side: (texture_side >> level).max(16),
             };
-            patches.write(node, Path::new(&name(node, level)))
+            tiles.write(node, Path::new(&name(node, level)))
         };
-        (0..levels).map(write_level).collect::<Result<Vec<Option<Patch>>>>()
+        (0..levels).map(write_level).collect::<Result<Vec<Option<GltfTile>>>>()
     };
     let written =
         job.each(&nodes, CELL_BYTES * (cells as usize).pow(2) + texture_bytes, [0.0, 1.0], write)?;
 
     let (mut report, mut chunks) =
         (TileReport { index: INDEX.into(), levels, ..Default::default() }, Vec::new());
-    for (node, patches) in nodes.into_iter().zip(written) {
-        let describe = |(level, patch): (u32, &Option<Patch>)| {
-            let Patch { bounds, error_m, triangles } = (*patch)?;
-            let [a, b] = [bounds.min, bounds.max].map(y_up);
-            let (file, bounds) = (name(node, level), [a.min(b).to_array(), a.max(b).to_array()]);
+    for (node, files) in nodes.into_iter().zip(written) {
+        let describe = |(level, file): (u32, &Option<GltfTile>)| {
+            let GltfTile { bounds, error_m, triangles } = (*file)?;
+            let bounds = [bounds.min.to_array(), bounds.max.to_array()];
             Some(
-                json!({ "lod": level, "file": file, "error_m": error_m, "triangles": triangles, "bounds": bounds }),
+                json!({ "lod": level, "file": name(node, level), "error_m": error_m, "triangles": triangles, "bounds": bounds }),
             )
         };
-        let lods: Vec<Value> = (0..).zip(&patches).filter_map(describe).collect();
+        let lods: Vec<Value> = (0..).zip(&files).filter_map(describe).collect();
         report.tiles += lods.len();
-        report.error_m = report.error_m.max(patches[0].map_or(0.0, |patch| patch.error_m));
+        report.error_m = report.error_m.max(files[0].map_or(0.0, |file| file.error_m));
         if !lods.is_empty() {
             chunks.push(json!({ "x": node.column, "y": node.row, "lods": lods }));
         }
     }
     if chunks.is_empty() {
-        return Err(no_surface());
+        return Err(quadrel::Error::NoSurface.into());
     }
     if report.error_m > job.max_error_m {
         let reached = report.error_m;
-        return Err(invalid(format!(
+        return Err(Error::invalid(format!(
             "float32 keeps these chunks only to {reached:.4} m: raise --max-error, or make them smaller"
         )));
     }
-    let origin = job.frame().grid_to_file(grid_area(job.frame()).max.with_x(0.0).extend(0.0)).truncate();
+    let origin = job.frame().grid_to_file(job.frame().area().max.with_x(0.0).extend(0.0)).truncate();
     let index = json!({
         "columns": counts.x,
         "rows": counts.y,

@@ -5,9 +5,10 @@ use quadrel::terrain::{Crs, GroundUnit};
 use quadrel::{Frame, Rect};
 
 use super::geoid::{Geoid, Undulation};
-use super::{Job, grid_area, grown, invalid, lattice};
-use crate::Result;
+use super::job::Job;
+use super::lattice;
 use crate::crs::Projection;
+use crate::{Error, Result};
 
 pub(super) const RADII_M: DVec3 = DVec3::new(6_378_137.0, 6_378_137.0, 6_356_752.314_245_179);
 const ECCENTRICITY_SQUARED: f64 = 1.0 - (RADII_M.z / RADII_M.x) * (RADII_M.z / RADII_M.x);
@@ -39,7 +40,7 @@ pub(super) struct Earth<'a> {
     systems: Option<[Projection; 2]>,
     /// Longitudes and latitudes. It is in one piece, so it may reach past 180 degrees.
     pub bounds: Rect,
-    /// Where in grid space a pole is, if a projected grid holds one.
+    /// Where in grid space a pole is, if it lies in a projected grid or near it.
     pub pole: Option<DVec2>,
     pub undulation: Undulation,
     /// Where the terrain was put, and what was done to its heights.
@@ -49,16 +50,16 @@ pub(super) struct Earth<'a> {
 impl<'a> Earth<'a> {
     pub fn new(job: &Job<'a>, crs: &Crs) -> Result<Self> {
         let frame = job.frame();
-        let own =
-            Projection::new(crs).map_err(|why| invalid(format!("{why}; name the system with --crs")))?;
+        let own = Projection::new(crs)
+            .map_err(|why| Error::invalid(format!("{why}; name the system with --crs")))?;
         if Projection::lacks_datum(crs) {
-            return Err(invalid(format!(
+            return Err(Error::invalid(format!(
                 "the datum of {} has no known shift to WGS 84, so the tiles could lie hundreds of metres off: \
                  give --crs an EPSG code, or a PROJ string with +towgs84",
                 crs.name
             )));
         }
-        let (wgs84, area) = (Projection::wgs84(), grid_area(frame));
+        let (wgs84, area) = (Projection::wgs84(), frame.area());
         let is_unmoved = |grid: DVec2| {
             let ground = frame.grid_to_file(grid.extend(0.0)).truncate();
             let ground = near(ground, 0.0).with_y(ground.y.clamp(-89.0, 89.0));
@@ -71,17 +72,17 @@ impl<'a> Earth<'a> {
             systems: (!is_wgs84).then_some([own, wgs84]),
             bounds: Rect::new(DVec2::ZERO, DVec2::ZERO),
             pole: None,
-            undulation: Undulation::new(&Geoid::None, area, 0.0)?,
+            undulation: Undulation::new(&Geoid::Ellipsoid, area, 0.0)?,
             note: String::new(),
         };
         earth.find_bounds(crs)?;
-        let usual = if crs.ellipsoidal_heights { Geoid::None } else { Geoid::Egm96 };
+        let usual = if crs.ellipsoidal_heights { Geoid::Ellipsoid } else { Geoid::Egm96 };
         let geoid = job.options.geoid.unwrap_or(&usual);
         earth.undulation = Undulation::new(geoid, earth.bounds, job.max_error_m)?;
-        let centre = earth.bounds.centre();
+        let centre = earth.to_degrees(area.centre());
         let added = format!("{:+.2} m at the centre", earth.undulation.at(centre));
         let heights: String = match geoid {
-            Geoid::None => "heights are taken to be above the ellipsoid already (see --geoid)".into(),
+            Geoid::Ellipsoid => "heights are taken to be above the ellipsoid already (see --geoid)".into(),
             Geoid::Egm96 => {
                 format!("heights are taken to be above sea level; EGM96 adds {added} (see --geoid)")
             }
@@ -93,9 +94,9 @@ impl<'a> Earth<'a> {
     }
 
     fn find_bounds(&mut self, crs: &Crs) -> Result<()> {
-        let area = grid_area(self.frame);
+        let area = self.frame.area();
         let nowhere =
-            || invalid(format!("the heightmap reaches beyond the Earth in {}; check --crs", crs.name));
+            || Error::invalid(format!("the heightmap reaches beyond the Earth in {}; check --crs", crs.name));
         let middle = self.to_degrees(area.centre());
         self.bounds = Rect::new(middle, middle);
         let places: Vec<_> = lattice(area, 32).map(|grid| self.to_degrees(grid)).collect();
@@ -105,10 +106,11 @@ impl<'a> Earth<'a> {
         self.bounds = Rect::around(places);
         if self.frame.placement().ground_unit != GroundUnit::Degree {
             // The sides curve a little between those places.
-            self.bounds = grown(self.bounds, self.bounds.size().min_element() / 512.0);
+            self.bounds = self.bounds.grown(self.bounds.size().min_element() / 512.0);
             for latitude in [-90.0, 90.0] {
                 let pole = self.to_grid(DVec2::new(0.0, latitude));
-                if area.contains(pole) && (self.to_degrees(pole).y - latitude).abs() < 1e-6 {
+                let is_near = area.grown(area.size().max_element() / 4.0).contains(pole);
+                if is_near && (self.to_degrees(pole).y - latitude).abs() < 1e-6 {
                     self.pole = Some(pole);
                     self.bounds = self
                         .bounds

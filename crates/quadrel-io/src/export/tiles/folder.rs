@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use crc32fast::Hasher;
 
@@ -23,15 +24,19 @@ const INDEX_EXTENSION: &str = "json";
 ///
 /// New files wait in a hidden folder inside it, so a failed or killed export leaves the earlier one
 /// alone. The index is the first file to go and the last to come.
+#[derive(Debug)]
 pub struct Folder {
     path: PathBuf,
     list: File,
     is_new: bool,
+    /// The new files' lines of the list, and the sum of their sizes.
+    written: Mutex<(BTreeSet<String>, u64)>,
 }
 
 impl Folder {
     /// Claims the folder at `path`, which must hold none of the `inputs`.
-    pub fn create(path: &Path, inputs: &[PathBuf]) -> Result<Self> {
+    pub fn create(path: impl AsRef<Path>, inputs: &[PathBuf]) -> Result<Self> {
+        let path = path.as_ref();
         let is_new = match fs::create_dir(path) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists && path.is_dir() => false,
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {
@@ -59,13 +64,13 @@ impl Folder {
         if matches!(list.try_lock(), Err(TryLockError::WouldBlock)) {
             return Err(Error::file(path, "another export is writing to this folder"));
         }
-        let mut folder = Self { path: path.to_owned(), list, is_new };
+        let mut folder = Self { path: path.to_owned(), list, is_new, written: Mutex::default() };
         folder.check()?;
         remove(&path.join(DRAFT)).in_file(path)?;
         Ok(folder)
     }
 
-    /// Writes a file, named from the folder down.
+    /// Writes a file, named from the folder down with `/` between its parts.
     pub(super) fn write(&self, name: &Path, bytes: &[u8]) -> Result<()> {
         let path = self.path.join(DRAFT).join(name);
         match (fs::write(&path, bytes), path.parent()) {
@@ -74,7 +79,13 @@ impl Folder {
             }
             (written, _) => written,
         }
-        .in_file(&self.path.join(name))
+        .in_file(&self.path.join(name))?;
+        let stamp = Stamp { size: bytes.len() as u64, checksum: crc32fast::hash(bytes) };
+        let line = line(&name.to_string_lossy(), stamp) + "\n";
+        let (lines, total) = &mut *self.written.lock().expect("nothing panics under the lock");
+        lines.insert(line);
+        *total += stamp.size;
+        Ok(())
     }
 
     /// Replaces the earlier export, and returns the size of the new one.
@@ -94,11 +105,8 @@ impl Folder {
     }
 
     fn swap(&mut self, index: &Path) -> io::Result<u64> {
-        let (draft, mut listed, mut bytes) = (self.path.join(DRAFT), BTreeSet::new(), 0);
-        walk(&draft, "", &mut |name, stamp| {
-            bytes += stamp.size;
-            listed.insert(line(name, stamp) + "\n");
-        })?;
+        let draft = self.path.join(DRAFT);
+        let (listed, bytes) = std::mem::take(self.written.get_mut().expect("nothing panics under the lock"));
         let listed: String = listed.into_iter().collect();
         // With both exports listed, the next one can clear up after a kill at any point below.
         self.list.write_all(listed.as_bytes())?;

@@ -12,9 +12,10 @@ use crate::{Error, Result};
 
 /// What a terrain's heights are measured from.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Geoid {
     /// The WGS 84 ellipsoid: heights stay as they are.
-    None,
+    Ellipsoid,
     /// The sea level of SRTM, interpolated in the model's usual grid of 15 minutes.
     Egm96,
     /// A heightmap in degrees that holds sea level above the ellipsoid.
@@ -36,7 +37,7 @@ impl Undulation {
     /// `area` is in degrees; its longitudes may lie beyond 180.
     pub fn new(geoid: &Geoid, area: Rect, max_error_m: f64) -> Result<Self> {
         match geoid {
-            Geoid::None => Ok(Self::from_nodes(DAffine2::ZERO, UVec2::splat(2), vec![0.0; 4])),
+            Geoid::Ellipsoid => Ok(Self::from_nodes(DAffine2::ZERO, UVec2::splat(2), vec![0.0; 4])),
             Geoid::Egm96 => Ok(Self::egm96(area, max_error_m)),
             Geoid::Grid(path) => Self::read(path, area),
         }
@@ -85,7 +86,7 @@ impl Undulation {
         if placement.ground_unit != GroundUnit::Degree || !is_upright {
             return Err(Error::file(path, "a geoid grid must be in degrees, with north up"));
         }
-        let (last, turn) = (super::grid_area(frame).max, 360.0 / steps.x_axis.x);
+        let (last, turn) = (frame.area().max, 360.0 / steps.x_axis.x);
         let mut to_node = to_ground.inverse();
         to_node.translation.x -=
             turn * ((to_node.transform_point2(area.centre()).x - last.x / 2.0) / turn).round();

@@ -6,9 +6,10 @@ use quadrel::glam::UVec2;
 use quadrel::terrain::{TILE_CELLS, TileId};
 use serde_json::json;
 
-use super::{Job, TileReport, grid_area, invalid};
-use crate::Result;
+use super::TileReport;
+use super::job::Job;
 use crate::error::InFile;
+use crate::{Error, Result};
 
 const INDEX: &str = "heightmaps.json";
 const TOP: f64 = u16::MAX as f64;
@@ -18,7 +19,7 @@ const UNREAL_ZERO: f64 = 32768.0;
 
 /// The kind of file that holds a 16-bit heightmap. Rows run from north to south.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum HeightEncoding {
+pub enum HeightmapFormat {
     /// Gray PNG.
     Png,
     /// Little-endian values without a header, named `.r16`.
@@ -33,13 +34,12 @@ struct Scale {
     fill_m: f64,
 }
 
-pub(super) fn write(job: &Job, samples: u32, encoding: HeightEncoding) -> Result<TileReport> {
-    if !(2..=16_385).contains(&samples) {
-        return Err(invalid(format!("a heightmap tile has from 2 to 16385 samples a side, not {samples}")));
-    }
+pub(super) fn write(job: &Job, samples: u32, encoding: HeightmapFormat) -> Result<TileReport> {
     let tile_bytes = 6 * (samples as usize).pow(2);
     if tile_bytes > job.options.memory_bytes {
-        return Err(invalid(format!("a tile of {samples} samples a side needs more memory: raise --memory")));
+        return Err(Error::invalid(format!(
+            "a tile of {samples} samples a side needs more memory: raise --memory"
+        )));
     }
     let (frame, bounds) = (job.frame(), job.terrain.bounds());
     let [low_m, high_m] = [bounds.min.z, bounds.max.z].map(|height| height * frame.scene_unit_m());
@@ -49,19 +49,21 @@ pub(super) fn write(job: &Job, samples: u32, encoding: HeightEncoding) -> Result
     let scale = Scale { low_m, step_m: range_m / TOP, fill_m };
     let error_m = job.stored_m + scale.step_m / 2.0;
     if job.options.max_error_m.is_some_and(|max_error_m| error_m > max_error_m) {
-        return Err(invalid(format!("16 bits keep these heights only to {error_m:.4} m: raise --max-error")));
+        return Err(Error::invalid(format!(
+            "16 bits keep these heights only to {error_m:.4} m: raise --max-error"
+        )));
     }
 
-    let counts = (grid_area(frame).max / f64::from(samples - 1)).ceil().as_uvec2();
+    let counts = (frame.area().max / f64::from(samples - 1)).ceil().as_uvec2();
     let tiles: Vec<_> = (0..counts.y).flat_map(|y| (0..counts.x).map(move |x| UVec2::new(x, y))).collect();
-    let extension = if encoding == HeightEncoding::Png { "png" } else { "r16" };
+    let extension = if encoding == HeightmapFormat::Png { "png" } else { "r16" };
     let filled = job.each(&tiles, tile_bytes, [0.0, 1.0], |&tile| {
         let (values, has_fill) = read(job, tile * (samples - 1), samples, scale)?;
         let name = format!("height_x{}_y{}.{extension}", tile.x, tile.y);
         let name = Path::new(&name);
         match encoding {
-            HeightEncoding::Png => job.folder.write(name, &png(values, samples).in_file(name)?)?,
-            HeightEncoding::Raw => job.folder.write(name, bytemuck::cast_slice(&values))?,
+            HeightmapFormat::Png => job.folder.write(name, &png(values, samples).in_file(name)?)?,
+            HeightmapFormat::Raw => job.folder.write(name, bytemuck::cast_slice(&values))?,
         }
         Ok(has_fill)
     })?;
@@ -106,7 +108,7 @@ fn read(job: &Job, first: UVec2, samples: u32, scale: Scale) -> Result<(Vec<u16>
     let (unit_m, per_metre) = (job.height_unit_m(), scale.step_m.recip());
     let value = |height_m: f64| ((height_m - scale.low_m) * per_metre + 0.5) as u16;
     let mut values = vec![value(scale.fill_m); (samples as usize).pow(2)];
-    let last = (first + samples - 1).min(grid_area(job.frame()).max.as_uvec2());
+    let last = (first + samples - 1).min(job.frame().area().max.as_uvec2());
     let (from, to) = (first / TILE_CELLS, (last - 1) / TILE_CELLS);
     let mut has_fill = last != first + samples - 1;
     for place in (from.y..=to.y).flat_map(|y| (from.x..=to.x).map(move |x| UVec2::new(x, y))) {

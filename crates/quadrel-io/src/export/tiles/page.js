@@ -1,6 +1,7 @@
 /**
  * @typedef {object} Settings
  * @property {string} cesium The folder that holds Cesium.js.
+ * @property {boolean} asks Whether that is on another party's server, which the reader must agree to.
  * @property {string} index The file that Cesium opens.
  * @property {{ centre: number[], radius: number } | null} sphere Around the terrain, if it is on the Earth.
  */
@@ -28,6 +29,13 @@ function load(tag, properties) {
 async function show() {
   if (location.protocol === "file:") {
     throw new Error("tiles need a web server; run “python3 -m http.server” in this folder");
+  }
+  if (settings.asks) {
+    const question = /** @type {HTMLDialogElement} */ (element("question"));
+    message.hidden = true;
+    question.show();
+    await new Promise((agreed) => question.addEventListener("close", agreed));
+    message.hidden = false;
   }
   window.CESIUM_BASE_URL = settings.cesium;
   await load("link", { rel: "stylesheet", href: `${settings.cesium}Widgets/widgets.css` });

@@ -3,17 +3,19 @@
 use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
-use quadrel::Aabb;
 use quadrel::glam::{DMat4, DVec3};
+use quadrel::terrain::NodeId;
 use quadrel::terrain::Window;
-use quadrel::terrain::detail::NodeId;
+use quadrel::{Aabb, Axis};
 use serde_json::{Value, json};
 
 use super::bend::{Bend, Flat};
 use super::earth::{Earth, east_north_up};
-use super::patch::{CELL_BYTES, LATTICE_STEPS, Patch, Patches, area_of, local_metres};
-use super::{Job, TileReport, grid_area, invalid, level_shares, no_surface, page};
-use crate::Result;
+use super::gltf::{CELL_BYTES, GltfTile, GltfTiles, RESERVED_SHARE, local_metres};
+use super::job::{Job, level_shares};
+use super::{TileReport, page};
+use crate::export::mesh::to_y_up;
+use crate::{Error, Result};
 
 const INDEX: &str = "tileset.json";
 /// Nodes of 128 cells have all the detail, in about a megabyte at most.
@@ -26,9 +28,6 @@ const WIDTH_PER_MESH_ERROR: f64 = 512.0;
 /// A node with children states an error of at least its width over this. Cesium allows 16 pixels of
 /// error, so it then draws the mesh to a pixel, and a texel on at most two.
 const WIDTH_PER_STATED_ERROR: f64 = 32.0;
-/// Shares of the error; the rest is for steep slopes, where a sideways bend counts many times.
-const MESH_SHARE: f64 = 0.9;
-const BEND_SHARE: f64 = 0.03;
 /// Skirts reach down to a neighbour that is this many levels coarser.
 const SKIRT_LEVELS: u32 = 4;
 /// Each file describes this many levels, so that a large tileset opens as quickly as a small one.
@@ -37,21 +36,23 @@ const LEVELS_A_FILE: u32 = 5;
 pub(super) fn write(job: &Job) -> Result<TileReport> {
     let frame = job.frame();
     if frame.placement().crs.is_none()
-        && job.options.geoid.is_some_and(|geoid| !matches!(geoid, super::Geoid::None))
+        && job.options.geoid.is_some_and(|geoid| !matches!(geoid, super::Geoid::Ellipsoid))
     {
-        return Err(super::invalid(
+        return Err(Error::invalid(
             "a geoid needs a place on the Earth: give the coordinate system with --crs",
         ));
     }
     let earth = frame.placement().crs.as_ref().map(|crs| Earth::new(job, crs)).transpose()?;
-    let to_earth = earth.as_ref().map(|earth| east_north_up(earth.sea_level(grid_area(frame).centre())));
+    let to_earth = earth.as_ref().map(|earth| east_north_up(earth.sea_level(frame.area().centre())));
     let on_earth = earth.as_ref().zip(to_earth.map(|to_earth| to_earth.inverse()));
     let place = |grid: DVec3| match on_earth {
         Some((earth, to_local)) => to_local.transform_point3(earth.centred(grid)),
         None => local_metres(job, grid),
     };
     let bend = |cells: f64, error_m: f64| match &earth {
-        Some(earth) => Bend::within(earth, Flat::InSpace, cells, BEND_SHARE * error_m),
+        Some(earth) => {
+            Bend::widest(earth, Flat::InSpace, cells, |bend| bend.suits(error_m, job.usual_slope()))
+        }
         None => Bend::none(cells.max(1.0)),
     };
     let (meshers, root) = (job.meshers()?, NodeId::root(frame));
@@ -70,39 +71,43 @@ pub(super) fn write(job: &Job) -> Result<TileReport> {
     while let Some(&NodeId { level, .. }) = nodes.first() {
         let is_fine = allowed_m(level) == job.spare_m();
         let coarser = (level + SKIRT_LEVELS).min(root.level);
-        let patches = Patches {
+        let bend = bend(f64::from(1 << level), allowed_m(level));
+        let tiles = GltfTiles {
             job,
             mesher: meshers.get(is_fine),
             place: &place,
-            bend: bend(f64::from(1 << level) / LATTICE_STEPS, allowed_m(level)),
-            mesh_error_m: MESH_SHARE * allowed_m(level),
+            bend,
+            mesh_error_m: ((1.0 - RESERVED_SHARE) * allowed_m(level) - bend.error_m(job.usual_slope()))
+                .max(0.0),
             skirt_m: allowed_m(level) + allowed_m(coarser),
             texture_side: TEXTURE_SIDE,
         };
         let shares = level.checked_sub(fine_level.min(textured_level)).map_or([1.0; 2], level_shares);
         let write = |&node: &NodeId| {
-            let patch = patches.write(node, &file_name(root, node, "glb"))?;
+            let file = tiles.write(node, &file_name(root, node, "glb"))?;
             // A coarse mesh may leave out an island that finer ones hold.
-            Ok((patch, patch.is_some() || (!is_fine && job.lowest_m(area_of(node))?.is_some())))
+            Ok((file, file.is_some() || (!is_fine && job.lowest_m(node.area())?.is_some())))
         };
         let written = job.each(&nodes, CELL_BYTES << (2 * (FINE_LEVEL + 1)), shares, write)?;
         let mut finer = Vec::new();
-        for (node, (patch, _)) in nodes.into_iter().zip(written).filter(|(_, (_, has_data))| *has_data) {
-            let error_m = patch.map_or(f64::INFINITY, |patch| patch.error_m);
+        for (node, (file, _)) in nodes.into_iter().zip(written).filter(|(_, (_, has_data))| *has_data) {
+            let error_m = file.map_or(f64::INFINITY, |file| file.error_m);
             if is_fine && error_m <= job.max_error_m && level <= textured_level {
                 report.error_m = report.error_m.max(error_m);
             } else if level > LAST_LEVEL {
                 finer
                     .extend(node.children().into_iter().filter(|child| child.overlaps(Window::whole(frame))));
             } else {
-                return Err(invalid(format!("{node} can be kept only to {error_m:.4} m: raise --max-error")));
+                return Err(Error::invalid(format!(
+                    "{node} can be kept only to {error_m:.4} m: raise --max-error"
+                )));
             }
-            report.tiles += usize::from(patch.is_some());
-            tree.nodes.insert(node, patch);
+            report.tiles += usize::from(file.is_some());
+            tree.nodes.insert(node, file);
         }
         (nodes, report.levels) = (finer, report.levels + 1);
     }
-    let mut top = tree.describe(root)?.ok_or_else(no_surface)?;
+    let mut top = tree.describe(root)?.ok_or(quadrel::Error::NoSurface)?;
     if let Some(to_earth) = to_earth {
         top.json["transform"] = json!(DMat4::from(to_earth).to_cols_array());
     }
@@ -121,7 +126,7 @@ fn file_name(root: NodeId, node: NodeId, extension: &str) -> PathBuf {
 struct Tree<'a> {
     job: &'a Job<'a>,
     width_m: &'a dyn Fn(u32) -> f64,
-    nodes: HashMap<NodeId, Option<Patch>>,
+    nodes: HashMap<NodeId, Option<GltfTile>>,
 }
 
 /// A node and all below it.
@@ -156,10 +161,12 @@ impl Described {
 impl Tree<'_> {
     /// Writes the files that describe the deeper levels on the way.
     fn describe(&self, node: NodeId) -> Result<Option<Described>> {
-        let Some(&patch) = self.nodes.get(&node) else { return Ok(None) };
+        let Some(&file) = self.nodes.get(&node) else { return Ok(None) };
         let root = NodeId::root(self.job.frame());
+        let z_up =
+            |bounds: Aabb| Aabb::around(bounds.corners().map(|corner| to_y_up(Axis::Z).transpose() * corner));
         let (mut bounds, mut error_m) =
-            patch.map_or((Aabb::EMPTY, 0.0), |patch| (patch.bounds, patch.error_m));
+            file.map_or((Aabb::EMPTY, 0.0), |file| (z_up(file.bounds), file.error_m));
         let mut children = Vec::new();
         for child in node.children() {
             if let Some(child) = self.describe(child)? {
@@ -179,7 +186,7 @@ impl Tree<'_> {
             let up = if from_depth < LEVELS_A_FILE { "" } else { "../../" };
             format!("{up}{}", file_name(root, node, extension).display())
         };
-        let described = Described::new(bounds, error_m, patch.map(|_| uri("glb", depth)), children);
+        let described = Described::new(bounds, error_m, file.map(|_| uri("glb", depth)), children);
         if depth == 0 || !depth.is_multiple_of(LEVELS_A_FILE) {
             return Ok(Some(described));
         }

@@ -16,7 +16,7 @@ mod testing;
 
 pub use super::NodeId;
 pub use grid_mesh::GridMesh;
-pub use mesher::{Mesher, MesherOptions, Outlines};
+pub use mesher::{MeshAround, Mesher, MesherOptions, Outlines};
 pub use nodes::{
     CoarseBuilder, CoarseNode, CoarseSource, HeightPatch, IMAGE_SIDE, ImagePatch, Imagery, NODE_STEPS,
     NodeMesh, NodeShape, NodeVertex,

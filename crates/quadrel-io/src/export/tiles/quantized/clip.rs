@@ -5,139 +5,202 @@
 
 use foldhash::HashMap;
 use quadrel::Rect;
-use quadrel::glam::{DVec2, DVec3};
+use quadrel::glam::{DVec2, DVec3, Vec3A};
+use quadrel::terrain::detail::GridMesh;
 
-use super::{Address, STEPS};
+use super::{Address, EDGE, STEPS};
+use crate::export::tiles::slopes::{Rise, normal};
 
-/// A triangle that spans more longitude lies beside a pole, or on the far side of the Earth.
-const WIDEST_DEGREES: f64 = 25.0;
+/// A bit for each side of the tile that a vertex is beyond: west, south, east and north.
+const BEYOND: u8 = 0b1111;
+const EAST_OR_WEST: u8 = 0b0101;
+/// A vertex that is within half a step of a side, and is rounded away from it.
+const CRAMPED: u8 = 1 << 4;
+
+#[derive(Default)]
+pub(super) struct Projected {
+    /// Steps east and north of the world's corner, and metres up.
+    pub vertices: Vec<DVec3>,
+    /// In the Earth's axes, of any length.
+    pub normals: Vec<Vec3A>,
+}
 
 /// A tile's triangles before they are rounded. Some vertices may be unused.
 pub(super) struct TileMesh {
     pub tile: Address,
     /// The tile, in the steps of its level.
     pub square: Rect,
-    /// Steps east and north, and metres up.
-    pub vertices: Vec<DVec3>,
-    /// In the same space, the sum of the normals of the uncut triangles around each vertex.
-    pub normals: Vec<DVec3>,
-    pub triangles: Vec<[u32; 3]>,
-    /// The most that the terrain rises over a step both east and north: well inside the tile, and in
-    /// the triangles that come within a step of its border.
-    pub rises_m: [f64; 2],
-    /// No triangle of the terrain is steeper.
-    pub slope: f64,
+    pub points: Projected,
+    /// The triangles that keep clear of the border, and the others.
+    pub inner: Vec<[u32; 3]>,
+    pub outer: Vec<[u32; 3]>,
+    /// The vertices on the border and their rounded places, once they are merged.
+    pub border: Vec<(u32, [u16; 2])>,
+}
+
+/// A corner of a triangle that is being cut.
+#[derive(Clone, Copy)]
+struct Corner {
+    point: DVec3,
+    normal: Vec3A,
+    vertex: Option<u32>,
+}
+
+/// The lists that cutting reuses.
+#[derive(Default)]
+struct Cutter {
+    /// The vertices on the border, by their positions.
+    made: HashMap<[u64; 2], u32>,
+    polygon: Vec<Corner>,
+    kept: Vec<Corner>,
 }
 
 impl TileMesh {
     pub fn new(tile: Address) -> Self {
         let min = tile.place.as_dvec2() * STEPS;
-        let (vertices, normals, triangles) = Default::default();
-        Self {
-            tile,
-            square: Rect { min, max: min + STEPS },
-            vertices,
-            normals,
-            triangles,
-            rises_m: [0.0; 2],
-            slope: 0.0,
-        }
+        let (points, inner, outer, border) = Default::default();
+        Self { tile, square: Rect { min, max: min + STEPS }, points, inner, outer, border }
     }
 
-    pub fn push(&mut self, vertex: DVec3, normal: DVec3) -> u32 {
-        self.vertices.push(vertex);
-        self.normals.push(normal);
-        self.vertices.len() as u32 - 1
+    pub fn is_empty(&self) -> bool {
+        self.inner.is_empty() && self.outer.is_empty()
     }
 
-    /// Adds the part of a mesh that lies in the tile.
-    pub fn add(&mut self, vertices: &[DVec3], triangles: &[[u32; 3]]) {
-        const OUTSIDE: u8 = 0b1111;
+    pub fn push(&mut self, vertex: DVec3, normal: Vec3A) -> u32 {
+        self.points.vertices.push(vertex);
+        self.points.normals.push(normal);
+        self.points.vertices.len() as u32 - 1
+    }
+
+    /// Adds the part of a mesh that lies in the tile. `rise` allows for moves of half a step, which
+    /// spans up to `half_step` cells, and is raised for the vertices that move farther.
+    pub fn add(&mut self, mut mesh: GridMesh, mut points: Projected, rise: &mut Rise, half_step: DVec2) {
         let Rect { min, max } = self.square;
-        // A bit for each side that a vertex is beyond, and one if it is not well inside.
-        let beyond = |vertex: &DVec3| {
-            let place = vertex.truncate();
-            let is_inside = (place.cmpge(min + 1.0) & place.cmple(max - 1.0)).all();
-            (place.cmplt(min).bitmask() | place.cmpgt(max).bitmask() << 2 | u32::from(!is_inside) << 4) as u8
+        let flags = |vertex: &DVec3| {
+            let (low, high) = (vertex.truncate() - min, max - vertex.truncate());
+            if low.min(high).min_element() >= 0.5 {
+                return 0;
+            }
+            let is_cramped = low.abs().min(high.abs()).min_element() < 0.5;
+            (low.cmplt(DVec2::ZERO).bitmask() | high.cmplt(DVec2::ZERO).bitmask() << 2) as u8
+                | (u8::from(is_cramped) * CRAMPED)
         };
-        let beyond: Vec<u8> = vertices.iter().map(beyond).collect();
-        let first = self.vertices.len() as u32;
-        self.vertices.extend_from_slice(vertices);
-        self.normals.resize(self.vertices.len(), DVec3::ZERO);
-        self.triangles.reserve(triangles.len());
-        let widest = WIDEST_DEGREES / Address::degrees_a_side(self.tile.level) * STEPS;
-        let (mut made, mut steepest) = (HashMap::default(), DVec2::ZERO);
-        for &[a, b, c] in triangles {
-            let [p, q, r] = [vertices[a as usize], vertices[b as usize], vertices[c as usize]];
-            let sides = [beyond[a as usize], beyond[b as usize], beyond[c as usize]];
-            let (normal, any) = ((q - p).cross(r - p), sides[0] | sides[1] | sides[2]);
-            let is_sound =
-                normal.z > 0.0 && (p.x - q.x).abs().max((q.x - r.x).abs()).max((r.x - p.x).abs()) <= widest;
-            if !is_sound {
-                continue;
+        let flags: Vec<u8> = points.vertices.iter().map(flags).collect();
+        let mut outer = Vec::new();
+        mesh.triangles.retain(|&[a, b, c]| {
+            let [p, q, r] = [flags[a as usize], flags[b as usize], flags[c as usize]];
+            if p | q | r != 0 && p & q & r & BEYOND == 0 {
+                outer.push(([a, b, c], p | q | r));
             }
-            let triangle = [a + first, b + first, c + first];
-            for vertex in triangle {
-                self.normals[vertex as usize] += normal;
-            }
-            if sides[0] & sides[1] & sides[2] & OUTSIDE != 0 {
-                continue;
-            }
-            let gradient = normal.truncate().abs() / normal.z;
-            steepest = steepest.max(gradient);
-            let rise_m = &mut self.rises_m[usize::from(any != 0)];
-            if gradient.element_sum() > *rise_m {
-                *rise_m = gradient.element_sum();
-            }
-            if any & OUTSIDE == 0 {
-                self.triangles.push(triangle);
-            } else {
-                self.cut(triangle, normal, &mut made);
-            }
+            p | q | r == 0
+        });
+
+        let first = self.points.vertices.len() as u32;
+        if first == 0 {
+            (self.points, self.inner) = (points, std::mem::take(&mut mesh.triangles));
+        } else {
+            self.points.vertices.append(&mut points.vertices);
+            self.points.normals.append(&mut points.normals);
+            self.inner.extend(mesh.triangles.iter().map(|triangle| triangle.map(|vertex| vertex + first)));
         }
-        let step_m = self.tile.step_m(self.tile.bounds().centre().y.to_radians().cos());
-        self.slope = self.slope.max((steepest / step_m).length());
+        let mut cutter = Cutter::default();
+        cutter.made.reserve(outer.len());
+        for (triangle, flags) in outer {
+            // Rounding away from a side or a corner takes up to a whole step.
+            let is_at_corner = flags & EAST_OR_WEST != 0 && flags & EAST_OR_WEST << 1 != 0;
+            if is_at_corner || flags & CRAMPED != 0 {
+                rise.include(normal(&mesh, triangle), (rise.shift + half_step).as_vec2());
+            }
+            self.cut(triangle.map(|vertex| vertex + first), flags, &mut cutter);
+        }
     }
 
-    /// `made` holds the vertices on the border, by their positions.
-    fn cut(&mut self, triangle: [u32; 3], normal: DVec3, made: &mut HashMap<[u64; 2], u32>) {
+    fn cut(&mut self, triangle: [u32; 3], flags: u8, Cutter { made, polygon, kept }: &mut Cutter) {
         let Rect { min, max } = self.square;
-        let mut polygon = triangle.map(|vertex| (self.vertices[vertex as usize], Some(vertex))).to_vec();
-        for (axis, bound, inward) in [(0, min.x, 1.0), (0, max.x, -1.0), (1, min.y, 1.0), (1, max.y, -1.0)] {
-            let depth = |point: DVec3| (point[axis] - bound) * inward;
-            if polygon.iter().all(|&(point, _)| depth(point) >= 0.0) {
+        polygon.clear();
+        polygon.extend(triangle.map(|vertex| {
+            let (point, normal) =
+                (self.points.vertices[vertex as usize], self.points.normals[vertex as usize]);
+            Corner { point, normal: normal.normalize_or_zero(), vertex: Some(vertex) }
+        }));
+        for (side, bound, inward) in [(0, min.x, 1.0), (2, max.x, -1.0), (1, min.y, 1.0), (3, max.y, -1.0)] {
+            let (axis, Some(&(mut from))) = (side % 2, polygon.last().filter(|_| flags >> side & 1 != 0))
+            else {
                 continue;
-            }
-            let mut kept = Vec::with_capacity(polygon.len() + 1);
-            for (&from, &(to, _)) in polygon.iter().zip(polygon.iter().cycle().skip(1)) {
-                if depth(from.0) >= 0.0 {
-                    kept.push(from);
+            };
+            let depth = |corner: Corner| (corner.point[axis] - bound) * inward;
+            kept.clear();
+            for &to in &*polygon {
+                if depth(from) * depth(to) < 0.0 {
+                    let (low, high) = if from.point[axis] < to.point[axis] { (from, to) } else { (to, from) };
+                    let share = (bound - low.point[axis]) / (high.point[axis] - low.point[axis]);
+                    let mut point = low.point + (high.point - low.point) * share;
+                    point[axis] = bound;
+                    // The normal that shading would give there, so that the border does not show.
+                    kept.push(Corner {
+                        point,
+                        normal: low.normal.lerp(high.normal, share as f32),
+                        vertex: None,
+                    });
                 }
-                if depth(from.0) * depth(to) < 0.0 {
-                    let (low, high) = if from.0[axis] < to[axis] { (from.0, to) } else { (to, from.0) };
-                    let mut crossing = low + (high - low) * ((bound - low[axis]) / (high[axis] - low[axis]));
-                    crossing[axis] = bound;
-                    kept.push((crossing, None));
+                if depth(to) >= 0.0 {
+                    kept.push(to);
                 }
+                from = to;
             }
-            polygon = kept;
+            std::mem::swap(polygon, kept);
         }
-        let mut number = |(point, vertex): (DVec3, Option<u32>)| {
-            vertex.unwrap_or_else(|| {
-                let key = [point.x.to_bits(), point.y.to_bits()];
-                let vertex = *made.entry(key).or_insert_with(|| self.push(point, DVec3::ZERO));
-                self.normals[vertex as usize] += normal;
-                vertex
-            })
-        };
-        let mut corners: Vec<u32> = polygon.into_iter().map(&mut number).collect();
-        corners.dedup();
-        self.triangles.extend(corners.windows(2).skip(1).map(|edge| [corners[0], edge[0], edge[1]]));
+        let (mut first, mut last) = (None, None);
+        for &Corner { point, normal, vertex } in &*polygon {
+            let key = [point.x.to_bits(), point.y.to_bits()];
+            let vertex =
+                vertex.unwrap_or_else(|| *made.entry(key).or_insert_with(|| self.push(point, normal)));
+            let first = *first.get_or_insert(vertex);
+            if let Some(last) =
+                last.replace(vertex).filter(|&last| last != first && last != vertex && vertex != first)
+            {
+                self.outer.push([first, last, vertex]);
+            }
+        }
     }
 
     /// A vertex's place in steps from the tile's south-west corner.
     #[inline]
     pub fn local(&self, vertex: u32) -> DVec2 {
-        self.vertices[vertex as usize].truncate() - self.square.min
+        self.points.vertices[vertex as usize].truncate() - self.square.min
+    }
+
+    /// Rounds the vertices on the border. Of those that land on one place, the first along the border
+    /// stands for all. Returns the most by which that changes a height.
+    pub fn merge_on_border(&mut self) -> f64 {
+        let is_side = |steps: f64| steps == 0.0 || steps == STEPS;
+        let round = |steps: f64| {
+            if is_side(steps) { steps as u16 } else { ((steps + 0.5) as u16).clamp(1, EDGE - 1) }
+        };
+        let mut found = Vec::new();
+        let mut stand_ins: Vec<u32> = vec![u32::MAX; self.points.vertices.len()];
+        for &vertex in self.outer.as_flattened() {
+            let place = self.local(vertex);
+            if std::mem::replace(&mut stand_ins[vertex as usize], vertex) == u32::MAX
+                && (is_side(place.x) || is_side(place.y))
+            {
+                found.push((place.to_array().map(round), place.element_sum().to_bits(), vertex));
+            }
+        }
+        found.sort_unstable();
+        let (mut merged_m, height) = (0_f64, |vertex: u32| self.points.vertices[vertex as usize].z);
+        for alike in found.chunk_by(|a, b| a.0 == b.0) {
+            let (place, _, first) = alike[0];
+            self.border.push((first, place));
+            for &(.., vertex) in &alike[1..] {
+                stand_ins[vertex as usize] = first;
+                merged_m = merged_m.max((height(vertex) - height(first)).abs());
+            }
+        }
+        self.outer.retain_mut(|triangle| {
+            *triangle = triangle.map(|vertex| stand_ins[vertex as usize]);
+            triangle[0] != triangle[1] && triangle[1] != triangle[2] && triangle[2] != triangle[0]
+        });
+        merged_m
     }
 }

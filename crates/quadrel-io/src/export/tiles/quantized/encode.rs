@@ -1,149 +1,123 @@
 //! A tile's bytes, as <https://github.com/CesiumGS/quantized-mesh> lays them out.
 
 use bytemuck::cast_slice;
-use foldhash::HashMap;
-use quadrel::glam::{DVec2, DVec3};
+use quadrel::glam::{DVec2, DVec3, Vec2, Vec2Swizzles, Vec3A, Vec3Swizzles};
 
 use super::clip::TileMesh;
-use super::{Address, STEPS};
+use super::{Address, EDGE, STEPS};
 use crate::export::tiles::earth::{RADII_M, earth_centred};
 use crate::export::tiles::lattice;
 
-const EDGE: u16 = STEPS as u16;
 const NORMALS_EXTENSION: u8 = 1;
 /// In Earth radii: the horizon point of a tile so wide that it has none. Only a camera straight
 /// behind the globe takes that to be hidden.
 const FAR_AWAY: f64 = 1e6;
 
-/// Also returns the most by which rounding changes the height at a place.
-pub(super) fn encode(mesh: &TileMesh) -> (Vec<u8>, f64) {
-    let places: Vec<[u16; 2]> =
-        (0..mesh.vertices.len() as u32).map(|vertex| rounded(mesh.local(vertex))).collect();
-    let (stand_ins, merged_steps) = merge_on_border(mesh, &places);
-    let (order, codes) = by_first_use(mesh, stand_ins);
-    let moved = |&vertex: &u32| {
-        (DVec2::new(places[vertex as usize][0].into(), places[vertex as usize][1].into())
-            - mesh.local(vertex))
-        .abs()
-    };
-    // Only vertices on or beside the border move by more than half a step.
-    let farthest =
-        order.iter().map(moved).fold(DVec2::splat(0.5), DVec2::max).max_element() + 2.0 * merged_steps;
-    let sideways_m = (0.5 * mesh.rises_m[0]).max(farthest * mesh.rises_m[1]);
-    let heights = || order.iter().map(|&vertex| mesh.vertices[vertex as usize].z);
-    let (low, high) =
-        heights().fold((f64::MAX, f64::MIN), |(low, high), height| (low.min(height), high.max(height)));
-    let range = [(low as f32).next_down(), (high as f32).next_up()];
+/// The border must be merged. Also returns the step between heights.
+pub(super) fn encode(mut mesh: TileMesh) -> (Vec<u8>, f64) {
+    mesh.inner.append(&mut mesh.outer);
+    let FirstUse { order, numbers, codes } = FirstUse::of(mesh.points.vertices.len(), mesh.inner);
+    let (count, mut span) = (order.len(), DVec2::MIN);
+    let (mut places, mut heights) = (vec![[0; 2]; count], vec![0.0; count]);
+    for ((&vertex, place), height) in order.iter().zip(&mut places).zip(&mut heights) {
+        let point = mesh.points.vertices[vertex as usize];
+        // Only what lay on the border lands on it, so the tile beyond has the same vertices there.
+        *place = (point.truncate() - mesh.square.min)
+            .clamp(DVec2::ONE, DVec2::splat(STEPS - 1.0))
+            .to_array()
+            .map(rounded);
+        (*height, span) = (point.z, span.max(DVec2::new(-point.z, point.z)));
+    }
+    // A vertex is unused if merging left it no triangle.
+    let border: Vec<_> = mesh
+        .border
+        .iter()
+        .map(|&(vertex, place)| (numbers[vertex as usize], place))
+        .filter(|it| it.0 != UNUSED)
+        .collect();
+    border.iter().for_each(|&(number, place)| places[number as usize] = place);
+    let range = [(-span.x as f32).next_down(), (span.y as f32).next_up()];
     let (low, step_m) = (f64::from(range[0]), (f64::from(range[1]) - f64::from(range[0])) / STEPS);
-    let places: Vec<[u16; 2]> = order.iter().map(|&vertex| places[vertex as usize]).collect();
-
-    let mut out = Vec::with_capacity(1024 + 10 * order.len() + 4 * codes.len());
-    put_header(&mut out, mesh.tile, range);
-    out.extend((order.len() as u32).to_le_bytes());
-    put_differences(&mut out, places.iter().map(|place| place[0]));
-    put_differences(&mut out, places.iter().map(|place| place[1]));
     let per_metre = step_m.recip();
-    put_differences(&mut out, heights().map(|height| ((height - low) * per_metre + 0.5) as u16));
 
-    let is_wide = order.len() > 1 << 16;
-    out.resize(out.len().next_multiple_of(if is_wide { 4 } else { 2 }), 0);
+    let is_wide = count > 1 << 16;
+    let index_bytes = if is_wide { 4 } else { 2 };
+    let mut out = Vec::with_capacity(256 + 8 * count + index_bytes * (codes.len() + border.len()));
+    put_header(&mut out, mesh.tile, range);
+    out.extend((count as u32).to_le_bytes());
+    put_differences(&mut out, &places, |place| place[0]);
+    put_differences(&mut out, &places, |place| place[1]);
+    let heights: Vec<u16> = heights.iter().map(|height| rounded((height - low) * per_metre)).collect();
+    put_differences(&mut out, &heights, |&height| height);
+
+    out.resize(out.len().next_multiple_of(index_bytes), 0);
     let mut put_indices = |count: usize, indices: &[u32]| {
         out.extend((count as u32).to_le_bytes());
         match is_wide {
             true => out.extend_from_slice(cast_slice(indices)),
-            false => out.extend_from_slice(cast_slice(
-                &indices.iter().map(|&index| index as u16).collect::<Vec<_>>(),
-            )),
+            false => put_pairs(&mut out, indices.iter().map(|&index| (index as u16).to_le_bytes())),
         }
     };
     put_indices(codes.len() / 3, &codes);
-    let border: Vec<u32> =
-        (0..).zip(&places).filter(|(_, place)| is_on_border(**place)).map(|(at, _)| at).collect();
+    // The border is sorted by place, and so along each side.
     for (axis, side) in [(0, 0), (1, 0), (0, EDGE), (1, EDGE)] {
-        let mut listed: Vec<u32> =
-            border.iter().copied().filter(|&at| places[at as usize][axis] == side).collect();
-        listed.sort_unstable_by_key(|&at| places[at as usize][1 - axis]);
+        let listed: Vec<u32> =
+            border.iter().filter(|(_, place)| place[axis] == side).map(|&(number, _)| number).collect();
         put_indices(listed.len(), &listed);
     }
 
     out.push(NORMALS_EXTENSION);
-    out.extend((2 * order.len() as u32).to_le_bytes());
-    let (bounds, step) = (mesh.tile.bounds(), mesh.tile.bounds().size().x / STEPS);
-    let [longitudes, latitudes] = [bounds.min.x, bounds.min.y].map(|first| Angles::new(first, step));
-    let at_equator = mesh.tile.step_m(1.0);
-    let normal = |(&vertex, &[u, v]): (&u32, &[u16; 2])| {
-        let (longitude, latitude) = (longitudes.at(u), latitudes.at(v));
-        let (summed, step_m) =
-            (mesh.normals[vertex as usize], at_equator * DVec2::new(latitude.x.max(1e-9), 1.0));
-        let [east, north, up] = [summed.x * step_m.y, summed.y * step_m.x, summed.z * step_m.x * step_m.y];
-        let [outward, polar] = latitude.rotate(DVec2::new(up, north)).to_array();
-        octahedral(longitude.rotate(DVec2::new(outward, east)).extend(polar))
-    };
-    out.extend_from_slice(order.iter().zip(&places).map(normal).collect::<Vec<_>>().as_flattened());
-    (out, sideways_m + step_m / 2.0)
+    out.extend((2 * count as u32).to_le_bytes());
+    put_pairs(&mut out, order.iter().map(|&vertex| octahedral(mesh.points.normals[vertex as usize])));
+    (out, step_m)
 }
 
-/// Only what lay on the border lands on it, so the tile beyond has the same vertices there.
-fn rounded(place: DVec2) -> [u16; 2] {
-    let round = |steps: f64| match steps {
-        0.0 | STEPS => steps as u16,
-        _ => ((steps + 0.5) as u16).clamp(1, EDGE - 1),
-    };
-    [round(place.x), round(place.y)]
+/// To the nearest, for a number that fits. Unlike a cast, this needs no test and vectorises.
+#[inline(always)]
+fn rounded(number: f64) -> u16 {
+    (number + (1_u64 << 52) as f64).to_bits() as u16
 }
 
-fn is_on_border([u, v]: [u16; 2]) -> bool {
-    (u == 0) | (u == EDGE) | (v == 0) | (v == EDGE)
+const UNUSED: u32 = u32::MAX;
+
+/// The vertices, numbered in the order in which triangles use them.
+struct FirstUse {
+    order: Vec<u32>,
+    /// Each vertex's place in that order.
+    numbers: Vec<u32>,
+    /// Each corner's distance below the first vertex that is not yet used.
+    codes: Vec<u32>,
 }
 
-/// Of the vertices that round to one place on the border, the first along it stands for all. Returns
-/// each vertex's stand-in, and the greatest distance to one.
-fn merge_on_border(mesh: &TileMesh, places: &[[u16; 2]]) -> (Vec<u32>, f64) {
-    let border: Vec<_> = (0..).zip(places).filter(|(_, place)| is_on_border(**place)).collect();
-    let mut firsts = HashMap::default();
-    for &(vertex, place) in &border {
-        let first = firsts.entry(place).or_insert(vertex);
-        if mesh.local(vertex).element_sum() < mesh.local(*first).element_sum() {
-            *first = vertex;
+impl FirstUse {
+    fn of(vertices: usize, triangles: Vec<[u32; 3]>) -> Self {
+        let mut codes = triangles.into_flattened();
+        let (mut order, mut numbers, mut used) = (vec![0; vertices + 1], vec![UNUSED; vertices], 0);
+        // Whether a vertex is new is as good as random, so the loop does not branch on it.
+        for corner in &mut codes {
+            let number = numbers[*corner as usize].min(used);
+            (numbers[*corner as usize], order[used as usize]) = (number, *corner);
+            *corner = used - number;
+            used += u32::from(*corner == 0);
         }
+        order.truncate(used as usize);
+        Self { order, numbers, codes }
     }
-    let mut stand_ins: Vec<u32> = (0..places.len() as u32).collect();
-    border.iter().for_each(|&(vertex, place)| stand_ins[vertex as usize] = firsts[place]);
-    let apart = |&(vertex, place): &(u32, _)| mesh.local(vertex).distance(mesh.local(firsts[place]));
-    (stand_ins, border.iter().map(apart).fold(0.0, f64::max))
 }
 
-/// The vertices in the order in which triangles use them, and each corner as its distance below the
-/// first vertex not yet used.
-fn by_first_use(mesh: &TileMesh, stand_ins: Vec<u32>) -> (Vec<u32>, Vec<u32>) {
-    // Whether a vertex is new is as good as random, so the loop does not branch on it.
-    let (mut order, mut numbers, mut used) =
-        (vec![0; stand_ins.len() + 1], vec![u32::MAX; stand_ins.len()], 0);
-    let mut codes = Vec::with_capacity(mesh.triangles.len());
-    for &[a, b, c] in &mesh.triangles {
-        let [a, b, c] = [stand_ins[a as usize], stand_ins[b as usize], stand_ins[c as usize]];
-        let mut code = |vertex: u32| {
-            let number = numbers[vertex as usize].min(used);
-            (numbers[vertex as usize], order[used as usize]) = (number, vertex);
-            let code = used - number;
-            used += u32::from(code == 0);
-            code
-        };
-        if a != b && b != c && c != a {
-            codes.push([code(a), code(b), code(c)]);
-        }
-    }
-    order.truncate(used as usize);
-    (order, codes.into_flattened())
+fn put_pairs(out: &mut Vec<u8>, pairs: impl ExactSizeIterator<Item = [u8; 2]>) {
+    let start = out.len();
+    out.resize(start + 2 * pairs.len(), 0);
+    out[start..].as_chunks_mut().0.iter_mut().zip(pairs).for_each(|(out, pair)| *out = pair);
 }
 
-fn put_differences(out: &mut Vec<u8>, values: impl Iterator<Item = u16>) {
-    let mut last = 0;
-    let zigzag = |value: u16| {
-        let change = value.wrapping_sub(std::mem::replace(&mut last, value)) as i16;
-        (change << 1 ^ change >> 15).to_le_bytes()
-    };
-    out.extend_from_slice(values.map(zigzag).collect::<Vec<_>>().as_flattened());
+fn put_differences<T>(out: &mut Vec<u8>, items: &[T], value: impl Fn(&T) -> u16) {
+    let zigzag = |change: u16| (change << 1 ^ (change as i16 >> 15) as u16).to_le_bytes();
+    out.extend(zigzag(value(&items[0])));
+    put_pairs(
+        out,
+        items.iter().zip(&items[1..]).map(|(last, item)| zigzag(value(item).wrapping_sub(value(last)))),
+    );
 }
 
 /// The sphere and the horizon point hold for all of the tile between its two heights. What is
@@ -168,37 +142,11 @@ fn put_header(out: &mut Vec<u8>, tile: Address, range: [f32; 2]) {
     out.extend_from_slice(cast_slice(&horizon.to_array()));
 }
 
-/// The cosine and sine at each step across a tile, from two small tables.
-struct Angles {
-    coarse: [DVec2; 256],
-    fine: [DVec2; 256],
-}
-
-impl Angles {
-    fn new(first_degrees: f64, step_degrees: f64) -> Self {
-        let table = |first: f64, step: f64| {
-            let (mut next, turn) =
-                (DVec2::from_angle(first.to_radians()), DVec2::from_angle(step.to_radians()));
-            std::array::from_fn(|_| {
-                let angle = next;
-                next = next.rotate(turn);
-                angle
-            })
-        };
-        Self { coarse: table(first_degrees, 256.0 * step_degrees), fine: table(0.0, step_degrees) }
-    }
-
-    fn at(&self, steps: u16) -> DVec2 {
-        self.coarse[usize::from(steps >> 8)].rotate(self.fine[usize::from(steps & 255)])
-    }
-}
-
 /// A direction in two bytes (Cigolle and others, "A Survey of Efficient Representations for
 /// Independent Unit Vectors", 2014).
-fn octahedral(direction: DVec3) -> [u8; 2] {
-    let flat = direction.truncate() / direction.abs().element_sum();
-    let folded =
-        if direction.z < 0.0 { (1.0 - DVec2::new(flat.y, flat.x).abs()).copysign(flat) } else { flat };
-    let code = folded * 127.5 + 128.0;
-    [code.x as u8, code.y as u8]
+#[inline(always)]
+fn octahedral(direction: Vec3A) -> [u8; 2] {
+    let flat = direction.xy() / direction.abs().element_sum();
+    let folded = if direction.z < 0.0 { (Vec2::ONE - flat.yx().abs()).copysign(flat) } else { flat };
+    (folded * 127.5 + 127.5).to_array().map(|code| rounded(code.into()) as u8)
 }

@@ -3,18 +3,20 @@
 //! The terrain's outline and the points of a lattice outside it are joined by a constrained
 //! Delaunay triangulation. A point's height depends only on its place, so tiles agree on borders.
 
-use std::collections::BTreeSet;
+use std::collections::hash_map::Entry;
 
 use quadrel::Rect;
-use quadrel::glam::{DVec2, DVec3};
+use quadrel::glam::DVec2;
 use spade::handles::FixedVertexHandle;
 use spade::{ConstrainedDelaunayTriangulation, HasPosition, Point2, Triangulation};
 
 use super::STEPS;
 use super::clip::TileMesh;
-use crate::Result;
-use crate::export::tiles::earth::{Earth, near};
-use crate::export::tiles::{Job, grown, invalid, lattice};
+use super::outline::outline;
+use crate::export::tiles::earth::{Earth, east_north_up, near};
+use crate::export::tiles::job::Job;
+use crate::export::tiles::lattice;
+use crate::{Error, Result};
 
 /// Enough for a root tile to follow the globe as closely as Cesium assumes.
 const LATTICE_STEPS: u32 = 16;
@@ -37,32 +39,40 @@ impl HasPosition for Corner {
 }
 
 pub(super) fn fill(mesh: &mut TileMesh, job: &Job, earth: &Earth) -> Result<()> {
-    let outline = outline(mesh);
+    let mut outline = outline(mesh.points.vertices.len(), &[&mesh.inner, &mesh.outer]);
     let edges: Vec<[DVec2; 2]> = outline.iter().map(|edge| edge.map(|vertex| mesh.local(vertex))).collect();
-    let is_on_border =
-        |&[a, b]: &[DVec2; 2]| (a.cmpeq(b) & (a.cmpeq(DVec2::ZERO) | a.cmpeq(DVec2::splat(STEPS)))).any();
-    if !edges.is_empty() && edges.iter().all(is_on_border) {
+    // Nothing is open along an edge on the border.
+    outline.retain(|edge| {
+        let [a, b] = edge.map(|vertex| mesh.local(vertex));
+        !(a.cmpeq(b) & (a.cmpeq(DVec2::ZERO) | a.cmpeq(DVec2::splat(STEPS)))).any()
+    });
+    if outline.is_empty() && !edges.is_empty() {
+        return Ok(());
+    }
+    let corners = open_points(mesh, &edges, job, earth)?;
+    if edges.is_empty() {
+        let (first, side) = (corners[0].vertex, LATTICE_STEPS + 1);
+        let squares = (0..LATTICE_STEPS).flat_map(|y| (0..LATTICE_STEPS).map(move |x| first + y * side + x));
+        mesh.outer
+            .extend(squares.flat_map(|at| [[at, at + 1, at + side + 1], [at, at + side + 1, at + side]]));
         return Ok(());
     }
     let tile = mesh.tile;
     let folded = || {
         let DVec2 { x, y } = tile.bounds().centre();
-        invalid(format!("the grid folds over itself near longitude {x:.4}, latitude {y:.4}; check --crs"))
+        Error::invalid(format!(
+            "the grid folds over itself near longitude {x:.4}, latitude {y:.4}; check --crs"
+        ))
     };
     let mut joined = ConstrainedDelaunayTriangulation::<Corner>::new();
-    for place in lattice(Rect::new(DVec2::ZERO, DVec2::splat(STEPS)), LATTICE_STEPS) {
-        if !encloses(&edges, place.clamp(DVec2::splat(INSET), DVec2::splat(STEPS - INSET))) {
-            let height = height_m(job, earth, tile.degrees(place))?;
-            let vertex = mesh.push((mesh.square.min + place).extend(height), DVec3::Z);
-            joined.insert(Corner { place, vertex }).map_err(|_| folded())?;
-        }
+    for corner in corners {
+        joined.insert(corner).map_err(|_| folded())?;
     }
     let mut handles = foldhash::HashMap::<u32, FixedVertexHandle>::default();
-    for vertex in outline.iter().map(|&[from, _]| from) {
-        handles.insert(
-            vertex,
-            joined.insert(Corner { place: mesh.local(vertex), vertex }).map_err(|_| folded())?,
-        );
+    for &vertex in outline.as_flattened() {
+        if let Entry::Vacant(entry) = handles.entry(vertex) {
+            entry.insert(joined.insert(Corner { place: mesh.local(vertex), vertex }).map_err(|_| folded())?);
+        }
     }
     let ends = |edge: &[u32; 2]| edge.map(|vertex| handles[&vertex]);
     for [from, to] in outline.iter().map(ends).filter(|[from, to]| from != to) {
@@ -82,45 +92,27 @@ pub(super) fn fill(mesh: &mut TileMesh, job: &Job, earth: &Earth) -> Result<()> 
         }
     }
     let open = joined.inner_faces().filter(|face| !is_terrain[face.index()]);
-    mesh.triangles.extend(open.map(|face| face.vertices().map(|corner| corner.data().vertex)));
+    mesh.outer.extend(open.map(|face| face.vertices().map(|corner| corner.data().vertex)));
     Ok(())
 }
 
-/// The edges that only one triangle has, in its direction.
-fn outline(mesh: &TileMesh) -> BTreeSet<[u32; 2]> {
-    // Around an inner vertex, each neighbour comes once before it and once after it. Summing their
-    // scrambled numbers finds the few others without a table of all edges.
-    let scrambled = |vertex: u32| {
-        let spread = u64::from(vertex + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        spread ^ spread >> 29
-    };
-    let mut sums = vec![0_u64; mesh.vertices.len()];
-    for &[a, b, c] in &mesh.triangles {
-        let [p, q, r] = [scrambled(a), scrambled(b), scrambled(c)];
-        for (vertex, turn) in [(a, q.wrapping_sub(r)), (b, r.wrapping_sub(p)), (c, p.wrapping_sub(q))] {
-            sums[vertex as usize] = sums[vertex as usize].wrapping_add(turn);
+/// Adds the points of the lattice that lie outside the outline, row by row.
+fn open_points(mesh: &mut TileMesh, outline: &[[DVec2; 2]], job: &Job, earth: &Earth) -> Result<Vec<Corner>> {
+    let (mut corners, mut crossings) = (Vec::new(), Vec::new());
+    for place in lattice(Rect::new(DVec2::ZERO, DVec2::splat(STEPS)), LATTICE_STEPS) {
+        let DVec2 { x, y } = place.clamp(DVec2::splat(INSET), DVec2::splat(STEPS - INSET));
+        if place.x == 0.0 {
+            let across = outline.iter().filter(|[a, b]| (a.y > y) != (b.y > y));
+            crossings = across.map(|[a, b]| a.x + (b.x - a.x) * (y - a.y) / (b.y - a.y)).collect();
+        }
+        if crossings.iter().filter(|&&crossing| x < crossing).count() % 2 == 0 {
+            let degrees = mesh.tile.degrees(place);
+            let point = (mesh.square.min + place).extend(height_m(job, earth, degrees)?);
+            let vertex = mesh.push(point, east_north_up(degrees.extend(0.0)).z_axis.as_vec3a());
+            corners.push(Corner { place, vertex });
         }
     }
-    let mut edges = BTreeSet::new();
-    for &[a, b, c] in &mesh.triangles {
-        if sums[a as usize] | sums[b as usize] == 0 {
-            continue;
-        }
-        for [from, to] in [[a, b], [b, c], [c, a]] {
-            if sums[from as usize] != 0 && sums[to as usize] != 0 && !edges.remove(&[to, from]) {
-                edges.insert([from, to]);
-            }
-        }
-    }
-    edges
-}
-
-/// Whether a line from the point to the east crosses the outline an odd number of times.
-fn encloses(outline: &[[DVec2; 2]], point: DVec2) -> bool {
-    let crosses = |&&[a, b]: &&[DVec2; 2]| {
-        (a.y > point.y) != (b.y > point.y) && point.x < a.x + (b.x - a.x) * (point.y - a.y) / (b.y - a.y)
-    };
-    outline.iter().filter(crosses).count() % 2 == 1
+    Ok(corners)
 }
 
 fn height_m(job: &Job, earth: &Earth, degrees: DVec2) -> Result<f64> {
@@ -128,9 +120,12 @@ fn height_m(job: &Job, earth: &Earth, degrees: DVec2) -> Result<f64> {
     let centre = earth.bounds.centre().x;
     let degrees =
         if degrees.y.abs() == 90.0 { degrees.with_x(centre) } else { near(near(degrees, 0.0), centre) };
-    let is_near = grown(earth.bounds, earth.bounds.size().max_element() / 2.0).contains(degrees);
+    let is_near = earth.bounds.grown(earth.bounds.size().max_element() / 2.0).contains(degrees);
     let nearby = match is_near.then(|| earth.to_grid(degrees)).filter(|grid| grid.is_finite()) {
-        Some(grid) => job.lowest_m(grown(Rect::new(grid, grid), BRIDGED_CELLS))?,
+        Some(grid) => match job.height_m(grid)? {
+            None => job.lowest_m(Rect::new(grid, grid).grown(BRIDGED_CELLS))?,
+            on_surface => on_surface,
+        },
         None => None,
     };
     Ok(nearby.or(job.options.fill_m).unwrap_or(0.0) + earth.undulation.at(degrees))

@@ -1,15 +1,18 @@
 //! From a tile to the samples under it, and from their mesh to the steps of the tile's level.
 
 use quadrel::Rect;
-use quadrel::glam::{DVec2, DVec3, UVec2};
-use quadrel::terrain::Window;
-use quadrel::terrain::detail::GridMesh;
+use quadrel::glam::{DVec2, DVec3};
+use quadrel::terrain::{GroundUnit, Window};
 
-use super::{Address, STEPS};
-use crate::Result;
+use super::{Address, STEPS, apron};
 use crate::export::tiles::bend::{Bend, widened};
 use crate::export::tiles::earth::{Earth, near};
-use crate::export::tiles::{grid_area, grown, invalid, lattice, window_in};
+use crate::export::tiles::interpolated::Interpolated;
+use crate::export::tiles::{inner_lattice, lattice, window_in};
+use crate::{Error, Result};
+
+/// A triangle that spans more longitude lies on the far side of the Earth.
+const WIDEST_DEGREES: f64 = 25.0;
 
 /// Added to every vertex, in steps, so that none lies exactly on a tile's border. Grids in degrees
 /// would otherwise put whole rows there, and the tile beyond would not know of them.
@@ -21,7 +24,11 @@ pub(super) struct Part {
     /// In grid space, about as much as the tile covers.
     pub area: Rect,
     /// Holds that with a margin, and has its corners on the lattice.
+    pub aligned: Rect,
+    /// The samples in it.
     pub window: Window,
+    /// The most columns and rows that a step to the east and one to the north span together.
+    pub cells_a_step: DVec2,
     /// Takes the grid's longitudes to the tile's.
     shift: f64,
 }
@@ -46,35 +53,92 @@ fn single_turn(earth: &Earth) -> Rect {
 pub(super) fn check_overlap(earth: &Earth) -> Result<()> {
     match single_turn(earth).size().x {
         width if width <= 360.0 || is_closed(earth) => Ok(()),
-        width => {
-            Err(invalid(format!("the heightmap spans {width} degrees of longitude, so it overlaps itself")))
-        }
+        width => Err(Error::invalid(format!(
+            "the heightmap spans {width} degrees of longitude, so it overlaps itself"
+        ))),
+    }
+}
+
+/// The grid and the strip around it, which keeps short of the poles and of the grid's other end.
+pub(super) fn apron_room(earth: &Earth) -> Rect {
+    let (area, width) = (earth.frame.area(), f64::from(apron::WIDTH));
+    if earth.pole.is_some() {
+        return area.grown(width);
+    }
+    let (Rect { min, max }, cell_degrees) = (earth.bounds, earth.bounds.size() / area.size());
+    let within = |gap: DVec2| (gap / 3.0 / cell_degrees).clamp(DVec2::ZERO, DVec2::splat(width));
+    let around = if is_closed(earth) { 0.0 } else { 360.0 - (max.x - min.x) };
+    Rect {
+        min: area.min - within(DVec2::new(around, 90.0 - max.y)),
+        max: area.max + within(DVec2::new(around, 90.0 + min.y)),
     }
 }
 
 pub(super) fn parts(earth: &Earth, tile: Address, bend: &Bend) -> Vec<Part> {
-    let (data, tile) = (single_turn(earth), tile.bounds());
+    let (mut data, tile) = (single_turn(earth), tile.bounds());
+    if data.size().x < 360.0 && !is_closed(earth) {
+        let strip = Rect::around(lattice(apron_room(earth), 1).map(|grid| earth.to_degrees(grid)));
+        let corners = Rect::around(lattice(earth.frame.area(), 1).map(|grid| earth.to_degrees(grid)));
+        // Twice as much, since the strip may be wider in degrees along a side than at its corners.
+        let more = 2.0 * (corners.min - strip.min).max(strip.max - corners.max).max(DVec2::ZERO);
+        data = Rect { min: data.min - more, max: data.max + more };
+    } else if earth.pole.is_none() {
+        let more = DVec2::Y * data.size().y / earth.frame.area().size().y;
+        data = Rect { min: data.min - more, max: data.max + more };
+    }
     let nearest = ((tile.centre().x - data.centre().x) / 360.0).round();
     let part = |turns: f64| {
         let shift = DVec2::X * 360.0 * (nearest + turns);
         // The margin takes in what the nudge brings across the border.
-        let margin = if data.size().x < 360.0 || is_closed(earth) { tile.size().x / STEPS } else { -1e-9 };
-        let tile = grown(Rect { min: tile.min - shift, max: tile.max - shift }, margin);
-        let shared = Some(Rect { min: tile.min.max(data.min), max: tile.max.min(data.max) })
-            .filter(|shared| !shared.is_empty())?;
+        let margin = if single_turn(earth).size().x < 360.0 || is_closed(earth) {
+            tile.size().x / STEPS
+        } else {
+            -1e-9
+        };
+        let tile = Rect { min: tile.min - shift, max: tile.max - shift }.grown(margin);
+        let shared = Some(tile.intersection(&data)).filter(|shared| !shared.is_empty())?;
         let places: Vec<_> = lattice(shared, 4).map(|degrees| earth.to_grid(degrees)).collect();
         let area = match places.iter().all(|place| place.is_finite()) {
             true => Rect::around(places),
-            false => grid_area(earth.frame),
+            false => earth.frame.area(),
         };
         // Sides curve between those places, the more so the more longitude they span.
         let curve = area.size().max_element() * (shared.size().max_element() / 500.0).min(0.25);
-        let (wide, block) = (grown(area, 0.01 + curve + bend.block() / 16.0), bend.block());
+        let margin = f64::from(apron::WIDTH) + 0.01 + curve + bend.block() / 16.0;
+        let (wide, block) = (area.grown(margin), bend.block());
         let aligned =
             Rect { min: (wide.min / block).floor() * block, max: (wide.max / block).ceil() * block };
-        Some(Part { area, window: window_in(earth.frame, aligned)?, shift: shift.x })
+        let window = window_in(earth.frame, aligned)?;
+        Some(Part {
+            area,
+            aligned,
+            window,
+            cells_a_step: cells_a_step(earth, area, tile.size().x / STEPS),
+            shift: shift.x,
+        })
     };
     [-1.0, 0.0, 1.0].into_iter().filter_map(part).collect()
+}
+
+/// See [`Part::cells_a_step`]. It is measured on the grid, where the projection can be trusted.
+fn cells_a_step(earth: &Earth, area: Rect, step_degrees: f64) -> DVec2 {
+    const NEAR_CELLS: f64 = 1.0 / 1024.0;
+    let inside = earth.frame.area().grown(-NEAR_CELLS);
+    let spanned = |grid: DVec2| {
+        let grid = grid.clamp(inside.min, inside.max);
+        let here = earth.to_degrees(grid);
+        let [across, down] =
+            DVec2::AXES.map(|way| near(earth.to_degrees(grid + way * NEAR_CELLS), here.x) - here);
+        let turned = DVec2::new(down.abs().element_sum(), across.abs().element_sum());
+        turned / across.perp_dot(down).abs() * NEAR_CELLS * step_degrees
+    };
+    // A projection's scale and direction change between those places, most of all beside a pole.
+    let safety = match (earth.frame.placement().ground_unit, earth.pole) {
+        (GroundUnit::Degree, _) => 1.001,
+        (_, None) => 1.01 + step_degrees * STEPS / 45.0,
+        (_, Some(_)) => 1.5 + step_degrees * STEPS / 45.0,
+    };
+    safety * inner_lattice(area).map(spanned).filter(|cells| cells.is_finite()).fold(DVec2::ZERO, DVec2::max)
 }
 
 /// Each vertex in steps from the south-west of the world, with its height above the ellipsoid.
@@ -84,7 +148,8 @@ pub(super) fn vertices(
     tile: Address,
     part: &Part,
     bend: &Bend,
-    mesh: &GridMesh,
+    vertices: &[[f32; 3]],
+    origin: DVec2,
 ) -> Vec<DVec3> {
     let (scale, unit_m) =
         (STEPS / Address::degrees_a_side(tile.level), earth.frame.placement().height_unit_m);
@@ -103,28 +168,23 @@ pub(super) fn vertices(
         let steps = (degrees + DVec2::new(180.0, 90.0)) * scale + NUDGE;
         DVec3::new(steps.x.min(east_end), steps.y, place.z)
     };
-    let place_all = |place: &dyn Fn(DVec2) -> DVec3| {
-        let vertices = mesh.vertices.iter().map(|&vertex| widened(vertex));
-        vertices.map(|vertex| place(vertex.truncate()) + DVec3::Z * (vertex.z * unit_m)).collect()
-    };
+    let vertices = vertices.iter().map(|&vertex| widened(vertex));
+    let raised = |ground: DVec3, vertex: DVec3| ground.with_z(ground.z + vertex.z * unit_m);
     if earth.pole.is_some() || bend.step <= 1.0 {
-        return place_all(&exact);
+        return vertices.map(|vertex| raised(exact(vertex.truncate() + origin), vertex)).collect();
     }
-    // Projecting takes many times as long as all else, and is nearly linear within the lattice.
-    let Window { column, row, columns, rows } = part.window;
-    let (first, last) = (DVec2::new(column.into(), row.into()), grid_area(earth.frame).max);
-    let size = (UVec2::new(columns, rows) - 1) / bend.step as u32 + 2;
-    let node =
-        |at: u32| exact((first + UVec2::new(at % size.x, at / size.x).as_dvec2() * bend.step).min(last));
-    let (nodes, per_step): (Vec<_>, _) = ((0..size.element_product()).map(node).collect(), bend.step.recip());
-    place_all(&|grid| {
-        let square = ((grid - first) * per_step).as_uvec2();
-        let corner = first + square.as_dvec2() * bend.step;
-        let within = (grid - corner) / (last - corner).clamp(DVec2::ONE, DVec2::splat(bend.step));
-        let along = |y: u32| {
-            let pair = &nodes[(y * size.x + square.x) as usize..];
-            pair[0] + (pair[1] - pair[0]) * within.x
-        };
-        along(square.y) + (along(square.y + 1) - along(square.y)) * within.y
-    })
+    let ground = Interpolated::new(earth.frame, part.window, bend.step, exact);
+    // The border adds vertices.
+    let mut placed = Vec::with_capacity(vertices.len() + vertices.len() / 4);
+    placed.extend(vertices.map(|vertex| raised(ground.at(vertex.truncate()), vertex)));
+    placed
+}
+
+/// Removes the triangles that projecting turned over or wrapped around the Earth.
+pub(super) fn drop_misshapen(triangles: &mut Vec<[u32; 3]>, vertices: &[DVec3], tile: Address) {
+    let widest = WIDEST_DEGREES / Address::degrees_a_side(tile.level) * STEPS;
+    triangles.retain(|&[a, b, c]| {
+        let [p, q, r] = [a, b, c].map(|vertex| vertices[vertex as usize].truncate());
+        (q - p).perp_dot(r - p) > 0.0 && (p - q).abs().max((q - r).abs()).max((r - p).abs()).x <= widest
+    });
 }

@@ -3,7 +3,8 @@ use std::collections::BTreeSet;
 use quadrel::Aabb;
 use quadrel::glam::{DMat4, Vec3Swizzles};
 use quadrel::mesh::Image;
-use quadrel::terrain::detail::{IMAGE_SIDE, Imagery, NodeId};
+use quadrel::terrain::NodeId;
+use quadrel::terrain::detail::{IMAGE_SIDE, Imagery};
 
 use super::super::earth::earth_centred;
 use super::*;
@@ -65,7 +66,7 @@ fn every_tile_keeps_its_stated_error() {
         [(0, [0.0, 2790.0], 10.0), (32631, [680_000.0, 4_890_000.0], 10.0), (4326, [179.99, 50.0], 1e-4)]
     {
         let site = Site::edited([300, 280], code, corner, cell, with_holes);
-        let (folder, report) = site.export(TileFormat::Tileset, &within(0.5)).unwrap();
+        let (folder, report) = site.export(TileFormat::Tiles3d, &within(0.5)).unwrap();
         let (tiles, to_earth) = read_tileset(folder.path());
         assert_eq!((tiles.len(), to_earth.is_some()), (report.tiles, code != 0));
         let sheets: Vec<_> = tiles.iter().map(|tile| sheet(&tile.model)).collect();
@@ -75,10 +76,8 @@ fn every_tile_keeps_its_stated_error() {
                 to_local.transform_point3(earth_centred(site.degrees(sample.xy()).extend(sample.z)))
             };
             let (point, mut in_leaf) = (to_local.map_or(sample, on_earth), false);
-            for (tile, sheet) in tiles
-                .iter()
-                .zip(&sheets)
-                .filter(|(_, sheet)| super::super::grown(sheet.bounds, 0.01).contains(point.xy()))
+            for (tile, sheet) in
+                tiles.iter().zip(&sheets).filter(|(_, sheet)| sheet.bounds.grown(0.01).contains(point.xy()))
             {
                 // A sample on a tile's border may lie a rounding beside its triangles.
                 let nudges = [DVec3::ZERO, DVec3::new(2e-3, 1e-3, 0.0), DVec3::new(-2e-3, -1e-3, 0.0)];
@@ -119,7 +118,7 @@ impl Imagery for Ramps {
 fn tiles_go_as_deep_as_their_imagery() {
     let site = Site::new([25, 17], 0, [0.0, 160.0], 10.0);
     let (folder, report) =
-        site.export(TileFormat::Tileset, &TileOptions { imagery: Some(&Ramps), ..within(1.0) }).unwrap();
+        site.export(TileFormat::Tiles3d, &TileOptions { imagery: Some(&Ramps), ..within(1.0) }).unwrap();
     let (tiles, _) = read_tileset(folder.path());
     assert_eq!((report.levels, tiles.iter().filter(|tile| tile.is_leaf).count()), (6, 6));
     for Tile { model, .. } in &tiles {
@@ -131,6 +130,14 @@ fn tiles_go_as_deep_as_their_imagery() {
             assert!((red - 0.8 * x).abs() < 2.0 && (green - 0.8 * (160.0 + z)).abs() < 2.0);
         }
     }
+}
+
+#[test]
+fn chunks_of_a_plane_are_two_triangles() {
+    let site = Site::edited([129, 129], 0, [0.0, 1280.0], 10.0, |x, y, _| (x + 2 * y) as f32);
+    let (folder, _) = site.export(TileFormat::Chunks { cells: 64, levels: 1 }, &within(1.0)).unwrap();
+    let index = read_json(&folder.path().join("chunks.json"));
+    assert!(index["chunks"].as_array().unwrap().iter().all(|chunk| chunk["lods"][0]["triangles"] == 2));
 }
 
 #[test]

@@ -1,10 +1,10 @@
-use super::super::HeightEncoding;
+use super::super::HeightmapFormat;
 use super::*;
 
 #[test]
 fn tiles_hold_every_sample_on_one_scale() {
     let site = Site::edited([300, 257], 2263, [987_000.0, 210_000.0], 30.0, with_holes);
-    for encoding in [HeightEncoding::Png, HeightEncoding::Raw] {
+    for encoding in [HeightmapFormat::Png, HeightmapFormat::Raw] {
         let options = TileOptions { fill_m: Some(-7.0), ..Default::default() };
         let (folder, report) =
             site.export(TileFormat::Heightmaps { samples: 129, encoding }, &options).unwrap();
@@ -20,7 +20,7 @@ fn tiles_hold_every_sample_on_one_scale() {
                 .replace("{x}", &x.to_string())
                 .replace("{y}", &y.to_string());
             let mut bytes = fs::read(folder.path().join(name)).unwrap();
-            if encoding == HeightEncoding::Png {
+            if encoding == HeightmapFormat::Png {
                 let mut reader = png::Decoder::new(std::io::Cursor::new(bytes.clone())).read_info().unwrap();
                 bytes.resize(reader.output_buffer_size().unwrap(), 0);
                 reader.next_frame(&mut bytes).unwrap();

@@ -1,5 +1,6 @@
 //! Each format is read back from its files and compared with the source.
 
+mod decoder;
 mod folder;
 mod geoid;
 #[cfg(feature = "gltf")]
@@ -89,13 +90,45 @@ impl Site {
         })
     }
 
+    /// Points of the surface in file coordinates, with heights in metres: the samples, and in each
+    /// triangle beside a hole or the rim, the middles of its sides and a point close to a corner.
+    fn surface(&self) -> Vec<DVec3> {
+        let (frame, mut points) = (self.map.frame(), Vec::new());
+        let (columns, rows) = (frame.columns(), frame.rows());
+        let sample = |x: u32, y: u32| {
+            let height = f64::from(self.map.heights()[(y * columns + x) as usize]);
+            DVec3::new(x.into(), y.into(), height * frame.placement().height_unit_m)
+        };
+        for (x, y) in (0..rows - 1).flat_map(|y| (0..columns - 1).map(move |x| (x, y))) {
+            let [a, b, c, d] = [sample(x, y), sample(x + 1, y), sample(x + 1, y + 1), sample(x, y + 1)];
+            let is_valid = |x: u32, y: u32| x < columns && y < rows && sample(x, y).is_finite();
+            if (0..16).all(|near| is_valid((x + near % 4).wrapping_sub(1), (y + near / 4).wrapping_sub(1))) {
+                points.push(a);
+                continue;
+            }
+            let halves = if (x + y) % 2 == 0 { [[a, b, c], [c, d, a]] } else { [[a, b, d], [b, c, d]] };
+            for [p, q, r] in halves.into_iter().filter(|half| half.iter().all(|corner| corner.is_finite())) {
+                points.extend([
+                    p,
+                    q,
+                    r,
+                    p.midpoint(q),
+                    q.midpoint(r),
+                    r.midpoint(p),
+                    p.lerp(q.midpoint(r), 0.01),
+                ]);
+            }
+        }
+        points.into_iter().map(|grid| frame.grid_to_file(grid)).collect()
+    }
+
     fn degrees(&self, ground: DVec2) -> DVec2 {
         self.systems.as_ref().map_or(ground, |[wgs84, own]| own.to(wgs84, ground).unwrap())
     }
 }
 
 fn within(max_error_m: f64) -> TileOptions<'static> {
-    TileOptions { max_error_m: Some(max_error_m), geoid: Some(&Geoid::None), ..Default::default() }
+    TileOptions { max_error_m: Some(max_error_m), geoid: Some(&Geoid::Ellipsoid), ..Default::default() }
 }
 
 fn read_json(path: &Path) -> Value {
@@ -119,7 +152,7 @@ impl Sheet {
         let bounds = Rect::around(triangles.clone().flatten().map(DVec3::truncate));
         let mut sheet = Self { bounds, squares: vec![Vec::new(); Self::SIDE * Self::SIDE] };
         for triangle in triangles {
-            let Rect { min, max } = super::grown(Rect::around(triangle.map(DVec3::truncate)), 1e-3);
+            let Rect { min, max } = Rect::around(triangle.map(DVec3::truncate)).grown(1e-3);
             let ([west, south], [east, north]) = (sheet.square(min), sheet.square(max));
             for at in (south..=north).flat_map(|y| (west..=east).map(move |x| y * Self::SIDE + x)) {
                 sheet.squares[at].push(triangle);
@@ -159,14 +192,14 @@ fn bad_options_are_refused() {
     let refusal = |format, options: &TileOptions| site.export(format, options).unwrap_err().to_string();
     assert!(refusal(TileFormat::QuantizedMesh, &within(1.0)).contains("--crs"));
     for error in [0.0, -1.0, f64::NAN, f64::INFINITY] {
-        assert!(refusal(TileFormat::Tileset, &within(error)).contains("maximum error"));
+        assert!(refusal(TileFormat::Tiles3d, &within(error)).contains("maximum error"));
     }
     assert!(refusal(TileFormat::Chunks { cells: 100, levels: 1 }, &within(1.0)).contains("power of two"));
     assert!(refusal(TileFormat::Chunks { cells: 64, levels: 0 }, &within(1.0)).contains("levels"));
     let dots =
         Site::edited([20, 20], 4326, [5.0, 5.0], 1e-3, |x, _, z| if x % 2 == 0 { z } else { f32::NAN });
     for format in
-        [TileFormat::QuantizedMesh, TileFormat::Tileset, TileFormat::Chunks { cells: 16, levels: 1 }]
+        [TileFormat::QuantizedMesh, TileFormat::Tiles3d, TileFormat::Chunks { cells: 16, levels: 1 }]
     {
         assert!(dots.export(format, &within(1.0)).unwrap_err().to_string().contains("no valid cell"));
     }
@@ -176,7 +209,9 @@ fn bad_options_are_refused() {
 fn text_in_the_page_stays_text() {
     let cesium_url = "</script><!-- \"{settings}\\/";
     let site = Site::new([20, 20], 0, [0.0, 0.0], 10.0);
-    let (folder, _) = site.export(TileFormat::Tileset, &TileOptions { cesium_url, ..within(1.0) }).unwrap();
+    let (folder, _) = site
+        .export(TileFormat::Tiles3d, &TileOptions { cesium_url: Some(cesium_url), ..within(1.0) })
+        .unwrap();
     let page = fs::read_to_string(folder.path().join("index.html")).unwrap();
     let settings = page.split_once("application/json\">").unwrap().1.split_once('<').unwrap().0;
     assert_eq!(serde_json::from_str::<Value>(settings).unwrap()["cesium"], cesium_url);
@@ -185,7 +220,7 @@ fn text_in_the_page_stays_text() {
 #[test]
 fn files_do_not_depend_on_threads_or_memory() {
     let site = Site::edited([300, 280], 32631, [680_000.0, 4_890_000.0], 10.0, with_holes);
-    for format in [TileFormat::QuantizedMesh, TileFormat::Tileset] {
+    for format in [TileFormat::QuantizedMesh, TileFormat::Tiles3d] {
         let [one, many] = [(1, 4 << 20), (3, usize::MAX)].map(|(threads, memory_bytes)| {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
             let (folder, _) =

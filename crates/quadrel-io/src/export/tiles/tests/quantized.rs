@@ -3,79 +3,27 @@ use std::collections::{BTreeMap, HashMap};
 use quadrel::glam::Vec3Swizzles;
 
 use super::super::earth::{RADII_M, earth_centred, east_north_up, near};
+use super::decoder::{Decoded, EDGE, decode};
 use super::*;
 
-const EDGE: f64 = 32767.0;
-
-struct Reader<'a>(&'a [u8]);
-
-impl Reader<'_> {
-    fn take<T: bytemuck::Pod>(&mut self) -> T {
-        bytemuck::pod_read_unaligned(self.0.split_off(..size_of::<T>()).unwrap())
-    }
-
-    fn indices(&mut self, each: u32, is_wide: bool) -> Vec<usize> {
-        let count = each * self.take::<u32>();
-        (0..count)
-            .map(|_| if is_wide { self.take::<u32>() as usize } else { self.take::<u16>().into() })
-            .collect()
-    }
-}
-
 struct Tile {
-    /// Steps east and north, and metres up.
     vertices: Vec<DVec3>,
     normals: Vec<DVec3>,
-    /// West, south, east and north.
     sides: [Vec<usize>; 4],
     height_step_m: f64,
     sheet: Sheet,
 }
 
 /// Decodes a tile, and checks all that can be told from it alone.
-fn decode(bytes: &[u8], [level, x, y]: [u32; 3]) -> Tile {
-    let mut reader = Reader(&bytes[24..]);
-    let [low, high] = reader.take::<[f32; 2]>().map(f64::from);
-    let (centre, radius, horizon): (DVec3, f64, DVec3) = (reader.take(), reader.take(), reader.take());
-    let count = reader.take::<u32>() as usize;
-    let mut vertices = vec![DVec3::ZERO; count];
-    for axis in 0..3 {
-        let mut value = 0;
-        for vertex in &mut vertices {
-            let code = i32::from(reader.take::<u16>());
-            value += (code >> 1) ^ -(code & 1);
-            assert!((0..=32767).contains(&value));
-            vertex[axis] = value.into();
-        }
-    }
-    vertices.iter_mut().for_each(|vertex| vertex.z = low + (high - low) * vertex.z / EDGE);
-    let is_wide = count > 65536;
-    reader.0 = &reader.0[2 * usize::from(is_wide && count % 2 == 1)..];
-    let mut highest = 0;
-    let corner = |code: usize| {
-        highest += usize::from(code == 0);
-        vertices[highest - code.max(1)]
-    };
-    let corners: Vec<DVec3> = reader.indices(3, is_wide).into_iter().map(corner).collect();
-    let triangles = corners.as_chunks::<3>().0;
+fn checked(bytes: &[u8], [level, x, y]: [u32; 3]) -> Tile {
+    let Decoded { sphere: (centre, radius), horizon, height_step_m, vertices, triangles, sides, normals } =
+        decode(bytes);
     let area: f64 = triangles.iter().map(|&[a, b, c]| (b - a).cross(c - a).z).sum();
     assert_eq!(area, 2.0 * EDGE * EDGE, "{level}/{x}/{y} is not covered once");
-    let sides = [(0, 0.0), (1, 0.0), (0, EDGE), (1, EDGE)].map(|(axis, at)| {
-        let listed = reader.indices(1, is_wide);
+    for (listed, (axis, at)) in sides.iter().zip([(0, 0.0), (1, 0.0), (0, EDGE), (1, EDGE)]) {
         assert!(listed.iter().all(|&vertex| vertices[vertex][axis] == at));
         assert_eq!(listed.len(), vertices.iter().filter(|vertex| vertex[axis] == at).count());
-        listed
-    });
-    assert_eq!(
-        (reader.take::<u8>(), reader.take::<u32>() as usize, reader.0.len()),
-        (1, 2 * count, 2 * count)
-    );
-    let normal = |_| {
-        let flat = DVec2::from(reader.take::<[u8; 2]>().map(f64::from)) / 127.5 - 1.0;
-        let up = 1.0 - flat.abs().element_sum();
-        (flat + flat.signum() * up.min(0.0)).extend(up).normalize()
-    };
-    let normals: Vec<DVec3> = (0..count).map(normal).collect();
+    }
     for (vertex, normal) in vertices.iter().zip(&normals) {
         let turns = (vertex.xy() / EDGE + DVec2::new(x.into(), y.into())) / f64::from(1 << level);
         let place = (turns * 180.0 - DVec2::new(180.0, 90.0)).extend(vertex.z);
@@ -87,7 +35,7 @@ fn decode(bytes: &[u8], [level, x, y]: [u32; 3]) -> Tile {
         assert!(level == 0 || scaled.angle_between(horizon) + beyond(scaled) <= beyond(horizon) + 1e-7);
     }
     let sheet = Sheet::new(triangles.iter().copied());
-    Tile { vertices, normals, sides, height_step_m: (high - low) / EDGE, sheet }
+    Tile { vertices, normals, sides, height_step_m, sheet }
 }
 
 struct Globe(BTreeMap<[u32; 3], Tile>);
@@ -106,7 +54,7 @@ impl Globe {
                 for (x, y) in (west..=east).flat_map(|x| (south..=north).map(move |y| (x, y))) {
                     assert!(level == 0 || tiles.contains_key(&[level - 1, x / 2, y / 2]));
                     let bytes = fs::read(folder.path().join(format!("{level}/{x}/{y}.terrain"))).unwrap();
-                    assert!(tiles.insert([level, x, y], decode(&bytes, [level, x, y])).is_none());
+                    assert!(tiles.insert([level, x, y], checked(&bytes, [level, x, y])).is_none());
                 }
             }
         }
@@ -135,6 +83,7 @@ impl Globe {
     /// From a point to the finest tile there.
     fn distance(&self, place: DVec3) -> f64 {
         let turns = (near(place.xy(), 0.0) + DVec2::new(180.0, 90.0)) / 180.0;
+        let turns = turns.clamp(DVec2::ZERO, DVec2::new(2.0, 1.0).map(f64::next_down));
         let in_level = |level: u32| {
             let tiles = turns * f64::from(1 << level);
             let tile = self.0.get(&[level, tiles.x as u32, tiles.y as u32])?;
@@ -144,14 +93,14 @@ impl Globe {
     }
 }
 
-/// Checks the error at every inner sample that `counts`.
-fn check_where(site: &Site, max_error_m: f64, counts: impl Fn(DVec2) -> bool) -> Globe {
+/// Checks the error all over the surface, and at some more of its points.
+fn check_with(site: &Site, max_error_m: f64, more: impl IntoIterator<Item = DVec3>) -> Globe {
     let (globe, report) = Globe::new(site, &within(max_error_m));
     assert!(report.error_m <= max_error_m);
     let mut worst = 0_f64;
-    for (sample, _) in site.samples().filter(|&(sample, is_inner)| is_inner && counts(sample.xy())) {
-        let error = globe.distance(site.degrees(sample.xy()).extend(sample.z));
-        assert!(error <= report.error_m, "{error} m of {} at {sample}", report.error_m);
+    for point in site.surface().into_iter().chain(more) {
+        let error = globe.distance(site.degrees(point.xy()).extend(point.z));
+        assert!(error <= report.error_m, "{error} m of {} at {point}", report.error_m);
         worst = worst.max(error);
     }
     assert!(worst > 0.0);
@@ -159,7 +108,7 @@ fn check_where(site: &Site, max_error_m: f64, counts: impl Fn(DVec2) -> bool) ->
 }
 
 fn check(site: &Site, max_error_m: f64) -> Globe {
-    check_where(site, max_error_m, |_| true)
+    check_with(site, max_error_m, [])
 }
 
 #[test]
@@ -196,13 +145,46 @@ fn grids_cross_the_antimeridian() {
 }
 
 #[test]
-fn grids_cover_the_poles_and_the_world() {
-    let polar = Site::new([80, 80], 3031, [-200_000.0, 190_000.0], 5000.0);
-    let globe = check_where(&polar, 100.0, |ground| ground.length() > 40_000.0);
-    let at_pole = polar.terrain.height_at(DVec2::ZERO).unwrap().unwrap();
-    assert!(globe.distance(DVec3::new(10.0, -89.999, at_pole)) < 150.0);
+fn the_error_holds_up_to_a_ragged_edge() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    for (code, corner, cell, max_error_m) in [
+        (4326, [6.1234, 44.4321], 1e-5, 0.05),
+        (4326, [-0.05, 70.05], 1.0 / 1024.0, 1.0),
+        (32631, [680_000.0, 4_890_000.0], 1.0, 0.1),
+        (32631, [280_000.0, 4_890_000.0], 0.02, 5.0),
+        (3857, [1e6, 9e6], 2000.0, 10.0),
+    ] {
+        let is_hole: Vec<bool> = (0..70 * 60).map(|at| rng.usize(..70) < at % 70 / 3).collect();
+        // High above the fill, so that the ramp down to it is nearly a wall.
+        let edit = |x, y, z: f32| if is_hole[(y * 70 + x) as usize] { f32::NAN } else { 3000.0 + z / 50.0 };
+        check(&Site::edited([70, 60], code, corner, cell, edit), max_error_m);
+    }
+}
+
+#[test]
+fn the_error_holds_at_a_pole() {
+    let mut rng = fastrand::Rng::with_seed(2);
+    // The pole lies on a sample, inside a cell, on the rim, and just beyond it.
+    for (code, corner) in
+        [(3031, [-100e3, 90e3]), (3413, [-31e3, 52e3]), (3031, [0.0, 72e3]), (3413, [2e3, 31e3])]
+    {
+        let site = Site::new([40, 36], code, corner, 5000.0);
+        let near_pole = |_| {
+            let place = DVec2::from_angle(7.0 * rng.f64()) * 10_f64.powf(5.0 * rng.f64() - 0.5);
+            Some(place.extend(site.terrain.height_at(place).unwrap().filter(|_| place.x >= corner[0])?))
+        };
+        check_with(&site, 30.0, (0..3000).filter_map(near_pole).collect::<Vec<_>>());
+    }
+}
+
+#[test]
+fn grids_cover_the_world() {
     check(&Site::new([72, 36], 4326, [-177.5, 87.5], 5.0), 30_000.0);
     check(&Site::new([73, 37], 4326, [0.0, 90.0], 5.0), 100_000.0);
+    // The Earth's curve alone must not split cells of a degree.
+    let world = Site::edited([360, 180], 4326, [-179.5, 89.5], 1.0, |_, _, height| 8.0 * height);
+    let (_, report) = world.export(TileFormat::QuantizedMesh, &TileOptions::default()).unwrap();
+    assert!(report.bytes < 25 * 360 * 180, "{report:?}");
 }
 
 #[test]

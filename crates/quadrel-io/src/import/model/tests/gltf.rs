@@ -284,7 +284,7 @@ fn cut_outs_and_wraps_are_read_and_written_again() {
         assert_eq!(model.material(0).texture, wanted, "{mode}");
         let mesh = MeshExport::new(&model.positions, model.mesh.triangles(), Axis::Y);
         let [glb, obj] = ["m.glb", "m.obj"].map(|name| {
-            write_mesh(&folder.path(name), &MeshExport { paint: Some(&model.paint), ..mesh }, &[]).unwrap();
+            write_mesh(folder.path(name), &MeshExport { paint: Some(&model.paint), ..mesh }, &[]).unwrap();
             open(folder.path(name)).unwrap().material(0).texture.clone()
         });
         assert_eq!((glb, obj.unwrap().cutoff > 0), (wanted, cutoff > 0), "{mode}");

@@ -12,7 +12,7 @@ const NORMALS: [[f32; 3]; 4] = [[0.0, 0.0, 1.0]; 4];
 /// What the file reads as, and the writer's notes.
 fn round_trip(name: &str, mesh: &MeshExport) -> (Model, String) {
     let folder = Folder::new();
-    let notes = write_mesh(&folder.path(name), mesh, &[]).unwrap();
+    let notes = write_mesh(folder.path(name), mesh, &[]).unwrap();
     (open(folder.path(name)).unwrap(), notes.concat())
 }
 
@@ -123,7 +123,7 @@ fn a_refused_export_leaves_every_file_as_it_was() {
         ("m.ply", MeshExport { positions: &[[f64::NAN; 3]; 4], ..good }, "vertex 0 is not finite"),
     ];
     for (name, mesh, cause) in cases {
-        let message = write_mesh(&folder.path(name), &mesh, &inputs).unwrap_err().to_string();
+        let message = write_mesh(folder.path(name), &mesh, &inputs).unwrap_err().to_string();
         assert!(message.contains(cause), "{message}");
     }
     assert_eq!(fs::read_dir(folder.path("")).unwrap().count(), 2);
@@ -163,7 +163,7 @@ fn a_glb_in_memory_keeps_its_matrix_in_double_precision() {
 #[ignore = "needs node, with the npm package gltf-validator on NODE_PATH"]
 fn glb_passes_the_khronos_validator() {
     let (folder, (positions, triangles)) = (Folder::new(), strip_in_degrees());
-    write_mesh(&folder.path("bare.glb"), &MeshExport::new(&positions, &triangles, Axis::Z), &[]).unwrap();
+    write_mesh(folder.path("bare.glb"), &MeshExport::new(&positions, &triangles, Axis::Z), &[]).unwrap();
     let validate = "require('gltf-validator').validateBytes(new Uint8Array(fs.readFileSync(process.argv[1])))\
         .then(report => console.log(JSON.stringify(report.issues)))";
     for path in [folder.path("bare.glb"), folder.write("full.glb", full_glb(on_the_globe()))] {

@@ -21,6 +21,11 @@ pub fn overlap(node: NodeId, window: Window) -> [Range<usize>; 2] {
     )
 }
 
+/// Whether a window holds all of a node that it overlaps.
+pub fn holds(window: Window, node: NodeId) -> bool {
+    overlap(node, window).iter().all(|cells| cells.len() == node.cells() as usize)
+}
+
 /// Keeps what lies in the window and has no corner in a hole, and only the vertices that it uses.
 pub fn clip(piece: GridMesh, window: Window) -> GridMesh {
     let first = I64Vec2::new(window.column.into(), window.row.into());

@@ -5,11 +5,11 @@ use std::collections::HashMap;
 
 use rayon::prelude::*;
 
-use super::clip::{clip, overlap};
+use super::clip::{clip, holds, overlap};
 use super::tile_walk::{TileWalk, is_split};
 use super::{Mesher, too_large};
 use crate::memory::with_huge_pages;
-use crate::terrain::detail::errors::{Code, INFINITE, OutlineCost, error_of};
+use crate::terrain::detail::errors::{Code, OutlineCost, error_of};
 use crate::terrain::detail::square::{Corners, POINTS, halves, split_triangles};
 use crate::terrain::detail::{GridMesh, NodeId};
 use crate::terrain::{TILE_CELLS, TILE_SIDE, Window};
@@ -20,6 +20,19 @@ const TRIANGLE_BYTES: usize = 30;
 const MAX_TRIANGLES: usize = 1 << 31;
 /// The most that a tile's piece takes while it is made.
 const PIECE_BYTES: usize = 4 << 20;
+
+/// A step that no grid reaches.
+const NO_LATTICE: u32 = 1 << 31;
+
+/// Which triangles to make.
+#[derive(Clone, Copy)]
+pub struct Cut {
+    /// Squares that do not overlap it are left out.
+    pub window: Window,
+    pub threshold: Code,
+    /// Squares wider than this many cells are split whatever their error.
+    pub step: u32,
+}
 
 impl Mesher<'_> {
     /// The most triangles that a mesh can have within the memory.
@@ -32,9 +45,8 @@ impl Mesher<'_> {
         (4 * rayon::current_num_threads()).min(self.mesh_bytes / 2 / PIECE_BYTES).max(2)
     }
 
-    /// Squares wider than `step` cells are split whatever their error.
-    pub(super) fn extract(&self, window: Window, threshold: Code, step: u32) -> Result<GridMesh> {
-        self.extract_up_to(window, threshold, step, self.triangle_limit())?
+    pub(super) fn extract(&self, window: Window, threshold: Code) -> Result<GridMesh> {
+        self.extract_up_to(window, threshold, self.triangle_limit())?
             .ok_or_else(|| too_large(self.mesh_bytes))
     }
 
@@ -43,24 +55,18 @@ impl Mesher<'_> {
         &self,
         window: Window,
         threshold: Code,
-        step: u32,
         limit: usize,
     ) -> Result<Option<GridMesh>> {
-        let mut top = Top {
-            mesher: self,
-            window,
-            threshold,
-            step,
-            piece: GridMesh::default(),
-            tiles: Vec::new(),
-            reached: 0,
-        };
-        top.start();
-        let at_once = self.pieces_at_once();
-        let cells = (top.tiles.len() as u64 * u64::from(TILE_CELLS).pow(2)).min(window.samples());
+        let cut = Cut { window, threshold, step: NO_LATTICE };
+        let (top, tiles) = self.top_piece(cut);
+        let cells = (tiles.len() as u64 * u64::from(TILE_CELLS).pow(2)).min(window.samples());
         let mut whole = Whole::with_room((2 * cells).min(limit as u64) as usize);
-        top.piece.error = error_of(top.reached).into();
-        let (mut pieces, mut batches) = (vec![clip(top.piece, window)], top.tiles.chunks(at_once / 2));
+        let clipped_piece = |&tile: &NodeId| {
+            let piece = self.tile_piece(tile, cut)?;
+            let is_whole = holds(window, tile) && !piece.vertices.iter().any(|vertex| vertex[2].is_nan());
+            Ok(if is_whole { piece } else { clip(piece, window) })
+        };
+        let (mut pieces, mut batches) = (vec![clip(top, window)], tiles.chunks(self.pieces_at_once() / 2));
         while !pieces.is_empty() {
             if whole.mesh.triangles.len() + pieces.iter().map(|piece| piece.triangles.len()).sum::<usize>()
                 > limit
@@ -68,11 +74,7 @@ impl Mesher<'_> {
                 return Ok(None);
             }
             // Pieces are joined in order, while the next ones are made.
-            let next = batches
-                .next()
-                .unwrap_or_default()
-                .par_iter()
-                .map(|&tile| self.tile_piece(tile, window, threshold, step));
+            let next = batches.next().unwrap_or_default().par_iter().map(clipped_piece);
             pieces = rayon::join(
                 || pieces.into_iter().for_each(|piece| whole.append(&piece)),
                 || next.collect::<Result<_>>(),
@@ -88,15 +90,17 @@ impl Mesher<'_> {
         Ok(Some(GridMesh { error: whole.mesh.error + self.terrain.source_error(), ..whole.mesh }))
     }
 
-    fn tile_piece(&self, tile: NodeId, window: Window, threshold: Code, step: u32) -> Result<GridMesh> {
-        let mut codes = self.tile_codes(tile)?;
-        if step < TILE_CELLS {
-            for y in (0..TILE_SIDE).step_by(step as usize) {
-                codes.to_mut().row_mut(y).iter_mut().step_by(step as usize).for_each(|code| *code = INFINITE);
-            }
-        }
-        let [columns, rows] = overlap(tile, window);
-        let walk = TileWalk::run(&codes, threshold, [columns.clone(), rows.clone()]);
+    /// The triangles of the squares larger than a tile, and the tiles that are split. Neither this piece
+    /// nor a tile's is clipped, and their corners may be holes.
+    pub(super) fn top_piece(&self, cut: Cut) -> (GridMesh, Vec<NodeId>) {
+        let mut top = Top { mesher: self, cut, piece: GridMesh::default(), tiles: Vec::new(), reached: 0 };
+        top.start();
+        (GridMesh { error: error_of(top.reached).into(), ..top.piece }, top.tiles)
+    }
+
+    pub(super) fn tile_piece(&self, tile: NodeId, cut: Cut) -> Result<GridMesh> {
+        let codes = self.tile_codes(tile)?;
+        let walk = TileWalk::run(&codes, cut.threshold, cut.step as usize, overlap(tile, cut.window));
         let [column, row] = tile.origin();
         let vertices: Vec<[f32; 3]> = self.with_heights(tile, |heights| {
             let (heights, _) = heights.strided();
@@ -109,19 +113,14 @@ impl Mesher<'_> {
             };
             walk.places.iter().map(vertex).collect()
         })?;
-        let whole = columns.len() * rows.len() == (TILE_SIDE - 1).pow(2)
-            && !vertices.iter().any(|vertex| vertex[2].is_nan());
-        let piece = GridMesh { vertices, triangles: walk.triangles, error: error_of(walk.reached).into() };
-        Ok(if whole { piece } else { clip(piece, window) })
+        Ok(GridMesh { vertices, triangles: walk.triangles, error: error_of(walk.reached).into() })
     }
 }
 
 /// The walk down to the tiles.
 struct Top<'a> {
     mesher: &'a Mesher<'a>,
-    window: Window,
-    threshold: Code,
-    step: u32,
+    cut: Cut,
     piece: GridMesh,
     /// Those that are split.
     tiles: Vec<NodeId>,
@@ -139,12 +138,17 @@ impl Top<'_> {
     }
 
     fn is_split(&mut self, node: NodeId) -> bool {
-        let square = self.mesher.squares.get(&node).filter(|_| node.overlaps(self.window));
-        square.is_some_and(|square| self.has_vertex(node, square.centre))
+        let Some(square) = self.mesher.squares.get(&node) else { return false };
+        let reached = self.reached;
+        let split = self.has_vertex(node, square.centre);
+        if !node.overlaps(self.cut.window) {
+            self.reached = reached;
+        }
+        split
     }
 
     fn has_vertex(&mut self, node: NodeId, code: Code) -> bool {
-        node.cells() > self.step || is_split(code, self.threshold, &mut self.reached)
+        node.cells() > self.cut.step || is_split(code, self.cut.threshold, &mut self.reached)
     }
 
     fn square(&mut self, node: NodeId) {
@@ -154,8 +158,10 @@ impl Top<'_> {
         let sides = self.mesher.squares[&node].sides.map(|code| self.has_vertex(node, code));
         let children = node.children().map(|child| self.is_split(child));
         self.add(node, split_triangles(sides, children).triangles());
-        for (child, _) in node.children().into_iter().zip(children).filter(|(_, split)| *split) {
-            self.square(child);
+        for (child, split) in node.children().into_iter().zip(children) {
+            if split && child.overlaps(self.cut.window) {
+                self.square(child);
+            }
         }
     }
 
@@ -167,15 +173,23 @@ impl Top<'_> {
         self.piece.vertices.extend(
             points.map(|([x, y], height)| [(column + x * half) as f32, (row + y * half) as f32, height]),
         );
-        self.piece
-            .triangles
-            .extend(triangles.iter().map(|corners| corners.map(|point| first + u32::from(point))));
+        let window = self.cut.window;
+        let is_wanted = |corners: &&Corners| {
+            let sides = [(column, window.column, window.columns), (row, window.row, window.rows)];
+            sides.into_iter().enumerate().all(|(axis, (origin, start, samples))| {
+                let places = corners.map(|point| origin + POINTS[usize::from(point)][axis] * half);
+                places.iter().any(|&at| at > start) && places.iter().any(|&at| at < start + samples - 1)
+            })
+        };
+        let wanted = triangles.iter().filter(is_wanted);
+        self.piece.triangles.extend(wanted.map(|corners| corners.map(|point| first + u32::from(point))));
     }
 }
 
 /// Pieces joined into one mesh.
-struct Whole {
-    mesh: GridMesh,
+#[derive(Default)]
+pub struct Whole {
+    pub mesh: GridMesh,
     /// The vertices on tile borders, by column and row.
     seams: HashMap<[u32; 2], u32>,
     numbers: Vec<u32>,
@@ -195,7 +209,26 @@ impl Whole {
     }
 
     fn append(&mut self, piece: &GridMesh) {
+        self.append_vertices(piece);
+        let renumbered = piece.triangles.par_iter().with_min_len(1 << 13).map(renumber(&self.numbers));
+        self.mesh.triangles.par_extend(renumbered);
+    }
+
+    /// Without the help of other threads.
+    pub fn append_alone(&mut self, piece: GridMesh) {
+        let is_first = self.mesh.vertices.is_empty();
+        self.append_vertices(&piece);
+        if is_first && self.mesh.vertices.len() == piece.vertices.len() {
+            self.mesh.triangles = piece.triangles;
+        } else {
+            self.mesh.triangles.extend(piece.triangles.iter().map(renumber(&self.numbers)));
+        }
+    }
+
+    /// Leaves each vertex's new number in `numbers`.
+    fn append_vertices(&mut self, piece: &GridMesh) {
         let Self { mesh, seams, numbers } = self;
+        mesh.vertices.reserve(piece.vertices.len());
         numbers.clear();
         numbers.extend(piece.vertices.iter().map(|&vertex| {
             let (place, next) = ([vertex[0] as u32, vertex[1] as u32], mesh.vertices.len() as u32);
@@ -206,9 +239,10 @@ impl Whole {
             }
             number
         }));
-        let renumber =
-            |&[a, b, c]: &[u32; 3]| [numbers[a as usize], numbers[b as usize], numbers[c as usize]];
-        mesh.triangles.par_extend(piece.triangles.par_iter().with_min_len(1 << 13).map(renumber));
         mesh.error = mesh.error.max(piece.error);
     }
+}
+
+fn renumber(numbers: &[u32]) -> impl Fn(&[u32; 3]) -> [u32; 3] + Send + Sync {
+    |&[a, b, c]| [numbers[a as usize], numbers[b as usize], numbers[c as usize]]
 }

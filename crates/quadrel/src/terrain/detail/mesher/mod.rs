@@ -1,5 +1,6 @@
 //! One watertight mesh for a maximum error or a triangle budget.
 
+mod around;
 mod clip;
 mod extract;
 mod survey;
@@ -10,6 +11,7 @@ mod tile_walk;
 use std::borrow::Cow;
 use std::collections::HashMap;
 
+pub use around::MeshAround;
 use rayon::prelude::*;
 use survey::{SquareErrors, TileErrors};
 
@@ -20,9 +22,6 @@ use crate::error::require;
 use crate::simd::Level;
 use crate::terrain::{Terrain, Window};
 use crate::{Error, Result};
-
-/// A step that no grid reaches.
-const NO_LATTICE: u32 = 1 << 31;
 
 /// How closely a mesh follows the edges of holes. The border of its window is always exact.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -129,16 +128,9 @@ impl<'a> Mesher<'a> {
     ///
     /// Its time grows with the mesh, and tiles that it leaves unsplit are not read.
     pub fn mesh(&self, window: Window, max_error: f64) -> Result<GridMesh> {
-        self.mesh_with_lattice(window, max_error, NO_LATTICE)
-    }
-
-    /// As [`mesh`](Self::mesh), with a vertex at every `step_cells`th column and row, a power of two.
-    /// No triangle then crosses that lattice, which suits a surface that will be bent.
-    pub fn mesh_with_lattice(&self, window: Window, max_error: f64, step_cells: u32) -> Result<GridMesh> {
-        require!(step_cells.is_power_of_two(), "a lattice's step must be a power of two, not {step_cells}");
         Self::check_error(self.terrain, max_error)?;
         check_window(window, self.window)?;
-        self.extract(window, code_below(max_error - self.terrain.source_error()), step_cells)
+        self.extract(window, code_below(max_error - self.terrain.source_error()))
     }
 
     /// About the finest mesh of the whole window that has at most `max_triangles`, and keeps to the
@@ -158,7 +150,7 @@ impl<'a> Mesher<'a> {
             }
             let guess = above.partition_point(|&count| count > vertices).min(INFINITE.into()) as Code;
             let threshold = if tries < 3 { guess.clamp(first, fits - 1) } else { first.midpoint(fits - 1) };
-            let Some(mesh) = self.extract_up_to(self.window, threshold, NO_LATTICE, limit)? else {
+            let Some(mesh) = self.extract_up_to(self.window, threshold, limit)? else {
                 (too_fine, vertices) = (Some(threshold), vertices - vertices / 50);
                 continue;
             };
@@ -175,7 +167,7 @@ impl<'a> Mesher<'a> {
                 best = Some(threshold);
             }
         }
-        best.map(|threshold| self.extract(self.window, threshold, NO_LATTICE)).transpose()
+        best.map(|threshold| self.extract(self.window, threshold)).transpose()
     }
 
     /// For each threshold, about how many vertices of the window exceed it.

@@ -93,7 +93,8 @@ fn no_triangle_crosses_a_lattice() {
     let terrain = Terrain::build(&map).unwrap();
     let mesher = Mesher::new(&terrain, &Default::default()).unwrap();
     for step in [8, 128, 256, 512] {
-        let mesh = mesher.mesh_with_lattice(mesher.window(), 150.0, step).unwrap();
+        let mesh =
+            clip::clip(mesher.mesh_around(mesher.window(), 150.0, step).unwrap().mesh, mesher.window());
         assert_sound(&map, mesher.window(), &mesh);
         for [a, b, c] in mesh
             .triangles
@@ -103,7 +104,41 @@ fn no_triangle_crosses_a_lattice() {
             assert!((a.max(b).max(c).ceil() - a.min(b).min(c).floor()).truncate().max_element() <= 1.0);
         }
     }
-    assert!(mesher.mesh_with_lattice(mesher.window(), 1.0, 24).is_err());
+    assert!(mesher.mesh_around(mesher.window(), 1.0, 24).is_err());
+}
+
+#[test]
+fn a_mesh_around_a_window_has_every_triangle_that_touches_it() {
+    let mut rng = Rng::with_seed(10);
+    for has_holes in [false, true] {
+        let map = rough(&mut rng, 700, 560, has_holes);
+        let terrain = Terrain::build(&map).unwrap();
+        let mesher = Mesher::new(&terrain, &Default::default()).unwrap();
+        for (bound, step) in [(1.0, 1), (3.0, 8), (20.0, 32), (1e3, 256), (1e3, 1024)] {
+            let triangles = |mesh: &GridMesh| -> std::collections::HashSet<_> {
+                let bits = |vertex: u32| mesh.vertices[vertex as usize].map(f32::to_bits);
+                mesh.triangles.iter().map(|triangle| triangle.map(bits)).collect()
+            };
+            let window = part_of(&mut rng, Window { column: 100, row: 150, columns: 600, rows: 200 });
+            let MeshAround { mesh, is_inland } = mesher.mesh_around(window, bound, step).unwrap();
+            let whole = mesher.mesh_around(mesher.window(), bound, step).unwrap();
+            let (some, all) = (triangles(&mesh), triangles(&whole.mesh));
+            let is_inside = |&[column, row, _]: &[u32; 3]| {
+                (window.column..window.column + window.columns).contains(&(f32::from_bits(column) as u32))
+                    && (window.row..window.row + window.rows).contains(&(f32::from_bits(row) as u32))
+            };
+            assert!(some.is_subset(&all) && !whole.is_inland && mesh.error <= bound);
+            assert!(all.difference(&some).all(|corners| !corners.iter().any(is_inside)));
+            let mut touching = mesh.clone();
+            touching.triangles.retain(|triangle| {
+                triangle.iter().any(|&vertex| is_inside(&mesh.vertices[vertex as usize].map(f32::to_bits)))
+            });
+            assert!(true_error(&map, &touching) <= mesh.error + ROUNDING);
+            let cells = (window.columns - 1) as usize * (window.rows - 1) as usize;
+            assert!(!is_inland || surface(&map, window).triangles.len() == 2 * cells);
+            assert!(is_inland || has_holes || window.column + window.columns == 700);
+        }
+    }
 }
 
 #[test]

@@ -11,6 +11,8 @@ use crate::terrain::detail::grid::Grid;
 use crate::terrain::detail::square::{CENTRE, CORNERS, MIDDLES, POINTS, split_triangles};
 
 const SAMPLES: usize = TILE_SIDE * TILE_SIDE;
+/// For the candidate vertices of a square and its four children. Their triangles take twice that.
+const ROOM: usize = 25;
 
 /// Whether a vertex is in the mesh; if not, its error counts towards the one that the mesh reaches.
 #[inline(always)]
@@ -27,7 +29,9 @@ pub struct TileWalk<'a> {
     pub reached: Code,
     codes: &'a [Code; SAMPLES],
     threshold: Code,
-    /// The columns and rows of the cells that must be meshed in full.
+    /// Squares wider than this many cells are split whatever their error.
+    step: usize,
+    /// The columns and rows of the cells that must be meshed in full. Squares outside them are left out.
     wanted: [Range<usize>; 2],
     /// One more than each sample's vertex number; zero where there is none yet.
     numbers: Box<[u32; SAMPLES]>,
@@ -36,14 +40,22 @@ pub struct TileWalk<'a> {
 }
 
 impl<'a> TileWalk<'a> {
-    /// Walks a tile whose centre exceeds the threshold.
-    pub fn run(codes: &'a Grid<Code>, threshold: Code, wanted: [Range<usize>; 2]) -> Self {
+    /// Walks a tile that is split.
+    pub fn run(codes: &'a Grid<Code>, threshold: Code, step: usize, wanted: [Range<usize>; 2]) -> Self {
+        let [columns, rows] = &wanted;
+        let count =
+            |row: &[Code]| row[columns.clone()].iter().map(|&code| u16::from(code > threshold)).sum::<u16>();
+        let inside: usize =
+            codes.view().rows().take(rows.end).skip(rows.start).map(|row| usize::from(count(row))).sum();
+        // The lattice, and the squares that reach beyond the wanted cells, add about this much.
+        let vertices = inside
+            + columns.len() * rows.len() / step.saturating_mul(step)
+            + 2 * (columns.len() + rows.len());
         let codes: &[Code; SAMPLES] = codes.values().try_into().expect("the grid is a tile's");
-        let vertices = 4 + codes.iter().map(|&code| u32::from(code > threshold)).sum::<u32>() as usize;
         let mut walk = Self {
-            // With room for the last square's candidates.
-            places: vec![0; vertices + 5],
-            triangles: vec![[0; 3]; 2 * vertices + 8],
+            places: vec![0; vertices + ROOM],
+            triangles: vec![[0; 3]; 2 * (vertices + ROOM)],
+            step,
             reached: 0,
             codes,
             threshold,
@@ -65,23 +77,40 @@ impl<'a> TileWalk<'a> {
     fn square(&mut self, x: usize, y: usize, half: usize) {
         let corner =
             |child: usize| (x + CORNERS[child][0] as usize * half, y + CORNERS[child][1] as usize * half);
-        let mut children = [false; 4];
+        if self.counts[0] + ROOM > self.places.len() || self.counts[1] + 2 * ROOM > self.triangles.len() {
+            self.grow();
+        }
+        let (mut children, mut pending) = ([false; 4], 0_u32);
         for (child, split) in children.iter_mut().enumerate() {
             let ((left, top), [columns, rows]) = (corner(child), &self.wanted);
             let wanted = (left < columns.end)
                 & (top < rows.end)
                 & (left + half > columns.start)
                 & (top + half > rows.start);
-            let centre = self.codes[(top + half / 2) * TILE_SIDE + left + half / 2];
-            *split = wanted && is_split(centre, self.threshold, &mut self.reached);
+            let centre = self.codes[(top + half / 2) * TILE_SIDE + left + half / 2] | self.forced(half);
+            *split = centre > self.threshold;
+            let counted = if wanted { centre } else { 0 };
+            pending |= u32::from(is_split(counted, self.threshold, &mut self.reached)) << child;
         }
         self.add(x, y, half, children);
-        let mut pending: u32 = (0..4).map(|child| u32::from(children[child]) << child).sum();
         while pending != 0 {
             let (left, top) = corner(pending.trailing_zeros() as usize % 4);
             pending &= pending - 1;
             if half == 2 { self.add(left, top, 1, [false; 4]) } else { self.square(left, top, half / 2) }
         }
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        let vertices = self.places.len() * 5 / 4 + ROOM;
+        self.places.resize(vertices, 0);
+        self.triangles.resize(2 * vertices, [0; 3]);
+    }
+
+    /// All bits for a square that the lattice splits, which lifts its codes over any threshold.
+    #[inline(always)]
+    fn forced(&self, cells: usize) -> Code {
+        if cells > self.step { Code::MAX } else { 0 }
     }
 
     #[inline(always)]
@@ -90,6 +119,7 @@ impl<'a> TileWalk<'a> {
             (y + POINTS[point][1] as usize * half) * TILE_SIDE + x + POINTS[point][0] as usize * half
         };
         let ([vertices, triangles], mut reached) = (self.counts, self.reached);
+        let forced = self.forced(2 * half);
         let places = &mut self.places[vertices..vertices + 5];
         // Sixteen, so that masking an index spares its bounds check.
         let (mut numbers, mut sides, mut added) = ([0; 16], [false; 4], 1);
@@ -97,7 +127,7 @@ impl<'a> TileWalk<'a> {
         self.numbers[place(CENTRE)] = vertices as u32 + 1;
         for side in 0..4 {
             let middle = place(MIDDLES + side);
-            sides[side] = is_split(self.codes[middle], self.threshold, &mut reached);
+            sides[side] = is_split(self.codes[middle] | forced, self.threshold, &mut reached);
             let new = sides[side] & (self.numbers[middle] == 0);
             self.numbers[middle] |= u32::from(new) * (vertices + added + 1) as u32;
             places[added] = middle as u32;

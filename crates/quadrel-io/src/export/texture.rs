@@ -2,7 +2,8 @@
 
 use quadrel::glam::{DVec2, UVec2};
 use quadrel::mesh::{Image, Material, Paint};
-use quadrel::terrain::detail::{GridMesh, IMAGE_SIDE, Imagery, NodeId};
+use quadrel::terrain::NodeId;
+use quadrel::terrain::detail::{GridMesh, IMAGE_SIDE, Imagery};
 use quadrel::{Frame, Rect};
 use rayon::prelude::*;
 
@@ -13,9 +14,24 @@ const PATCH: u32 = IMAGE_SIDE - 2;
 /// Where the imagery has nothing.
 const GREY: u8 = 160;
 
+/// What [`bake_texture`] made.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct BakedTexture {
+    /// The texture, and each vertex's place in it.
+    pub paint: Paint,
+    /// The width of its pixels over that of the imagery's finest.
+    pub times_coarser: u32,
+}
+
 /// A texture of at most `max_side` pixels a side (or else the root's 256), from the finest level of
-/// the imagery that fits. Also returns how many times coarser than the imagery that is.
-pub fn drape(imagery: &dyn Imagery, frame: &Frame, mesh: &GridMesh, max_side: u32) -> Result<(Paint, u32)> {
+/// the imagery that fits.
+pub fn bake_texture(
+    imagery: &dyn Imagery,
+    frame: &Frame,
+    mesh: &GridMesh,
+    max_side: u32,
+) -> Result<BakedTexture> {
     let places = || mesh.vertices.iter().map(|&[column, row, _]| DVec2::new(column.into(), row.into()));
     let (bounds, root) = (Rect::around(places()), NodeId::root(frame).level);
     let pixels_a_cell = |level: u32| f64::from(PATCH) / f64::from(1 << level);
@@ -52,7 +68,7 @@ pub fn drape(imagery: &dyn Imagery, frame: &Frame, mesh: &GridMesh, max_side: u3
         materials: vec![Material { colour: [1.0; 3], texture: Some(image.into()) }],
         ..Paint::default()
     };
-    Ok((paint, 1 << level.saturating_sub(imagery.finest_level())))
+    Ok(BakedTexture { paint, times_coarser: 1 << level.saturating_sub(imagery.finest_level()) })
 }
 
 /// Lays a patch without its rim over the image. `corner` wraps if it lies before the image's.
