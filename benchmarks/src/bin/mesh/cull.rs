@@ -69,8 +69,12 @@ pub fn run(scene: &Scene) {
         time_peer("SIMD scan", &mut |planes, list| scan.cull(planes, list)),
     ];
     // Our runs follow the quads, so they are shorter than their grain and tighter than the peers'.
-    for (task, grain) in [("cull, grain 512", 2 * CLUSTER), ("cull, grain 256", CLUSTER), ("cull, finest", 0)]
-    {
+    for (task, grain) in [
+        ("cull, grain 1024", 4 * CLUSTER),
+        ("cull, grain 512", 2 * CLUSTER),
+        ("cull, grain 256", CLUSTER),
+        ("cull, finest", 0),
+    ] {
         let mut list = DrawList::with_grain(grain);
         let seconds =
             best_of(20, || views.iter().for_each(|view| scene.tree.cull(view, black_box(&mut list))));

@@ -1,7 +1,7 @@
 //! Sixteen boxes at a time, in single precision relative to some origin. Every test errs on the
 //! side of keeping a box.
 
-use fearless_simd::{f32x16, mask32x16, prelude::*};
+use fearless_simd::{f32x16, i32x16, mask32x16, prelude::*};
 use glam::{DVec3, DVec4, Vec3, Vec3A};
 
 use super::{Aabb, View};
@@ -19,22 +19,22 @@ pub(crate) struct Boxes {
     pub rows: [[f32; LANES]; 6],
 }
 
-/// One of the [rows](Boxes::rows). As an enum it needs no bounds check.
+/// Where one of the [rows](Boxes::rows) starts. As an enum it needs no bounds check.
 #[derive(Clone, Copy, Default)]
-pub(crate) enum Row {
+enum Row {
     #[default]
-    MinX,
-    MinY,
-    MinZ,
-    MaxX,
-    MaxY,
-    MaxZ,
+    MinX = 0,
+    MinY = 16,
+    MinZ = 32,
+    MaxX = 48,
+    MaxY = 64,
+    MaxZ = 80,
 }
 
 impl Row {
     /// For each axis, the row of greatest coordinates if its bit is set, else of least.
     #[inline(always)]
-    pub fn corner(bits: u32) -> [Self; 3] {
+    fn corner(bits: u32) -> [Self; 3] {
         let pick = |bit: u32, min, max| if bits & bit == 0 { min } else { max };
         [pick(1, Self::MinX, Self::MaxX), pick(2, Self::MinY, Self::MaxY), pick(4, Self::MinZ, Self::MaxZ)]
     }
@@ -58,6 +58,11 @@ impl Boxes {
     #[inline(always)]
     pub fn row<S: Simd>(&self, simd: S, row: usize) -> f32x16<S> {
         f32x16::load_array_ref(simd, &self.rows[row])
+    }
+
+    #[inline(always)]
+    fn side<S: Simd>(&self, simd: S, row: Row) -> f32x16<S> {
+        f32x16::from_slice(simd, &self.rows.as_flattened()[row as usize..][..LANES])
     }
 
     /// The squared distance from a point to each box.
@@ -116,27 +121,28 @@ impl LocalBox {
     }
 }
 
-/// Where rays that point into one octant enter and leave boxes (Ize, "Robust BVH Ray Traversal",
+/// Where a ray enters and leaves boxes (Ize, "Robust BVH Ray Traversal",
 /// 2013). A side at `c` is met at `c * inverse + offset`, for the near and for the far sides.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Slabs {
     inverse: [Vec3A; 2],
     offset: [Vec3A; 2],
-    pub rows: [[Row; 3]; 2],
+    rows: [[Row; 3]; 2],
 }
 
 impl Slabs {
     /// Stands in for the inverse of a zero component; times any coordinate, it stays finite.
     pub const STEEPEST: f32 = 1e18;
 
-    /// For all rays from `origin` whose inverse directions lie between `least` and `greatest` in
-    /// size, among boxes whose coordinates stay under `extent`.
+    /// For a ray among boxes whose coordinates stay under `extent`.
     #[inline(always)]
-    pub fn new(origin: Vec3A, [least, greatest]: [Vec3A; 2], extent: f32) -> Self {
-        let (pad, backward) = (Self::pad(origin, extent), least.is_negative_bitmask());
+    pub fn new(origin: Vec3A, inverse: Vec3A, extent: f32) -> Self {
+        let (pad, backward) = (Self::pad(origin, extent), inverse.is_negative_bitmask());
+        // Far sides are met a little late, which covers the rounding of both.
+        let late = inverse * (1.0 + 2.0 * ROUNDING);
         Self {
-            inverse: [least, greatest],
-            offset: [-origin * least - pad * least.abs(), -origin * greatest + pad * greatest.abs()],
+            inverse: [inverse, late],
+            offset: [-origin * inverse - pad * inverse.abs(), -origin * late + pad * late.abs()],
             rows: [Row::corner(backward), Row::corner(!backward)],
         }
     }
@@ -148,17 +154,19 @@ impl Slabs {
         origin.abs() * ROUNDING + extent * (32.0 / Self::STEEPEST)
     }
 
-    /// A lower bound of where each box is entered, and which may be met before `limit`.
+    /// A lower bound of where each box is entered, and which are not met before `limit`.
     #[inline(always)]
     pub fn enter<S: Simd>(&self, simd: S, boxes: &Boxes, limit: f32) -> (f32x16<S>, mask32x16<S>) {
-        let (mut enter, mut leave) = (f32x16::splat(simd, 0.0), f32x16::splat(simd, limit));
+        // As integers, distances that are not negative keep their order, and are quicker to compare.
+        let (mut enter, mut leave) = (i32x16::splat(simd, 0), i32x16::splat(simd, limit.to_bits() as i32));
         for axis in 0..3 {
-            let (near, far) =
-                (boxes.row(simd, self.rows[0][axis] as usize), boxes.row(simd, self.rows[1][axis] as usize));
-            enter = enter.max(near.mul_add(self.inverse[0][axis], self.offset[0][axis]));
-            leave = leave.min(far.mul_add(self.inverse[1][axis], self.offset[1][axis]));
+            let (near, far) = (boxes.side(simd, self.rows[0][axis]), boxes.side(simd, self.rows[1][axis]));
+            enter =
+                enter.max(near.mul_add(self.inverse[0][axis], self.offset[0][axis]).bitcast::<i32x16<S>>());
+            leave =
+                leave.min(far.mul_add(self.inverse[1][axis], self.offset[1][axis]).bitcast::<i32x16<S>>());
         }
-        (enter, enter.simd_le(leave * (1.0 + ROUNDING)))
+        (enter.bitcast(), enter.simd_gt(leave))
     }
 }
 
@@ -191,7 +199,7 @@ impl HalfSpace {
     fn holds<S: Simd>(&self, simd: S, boxes: &Boxes, rows: [Row; 3]) -> u32 {
         let mut distance = f32x16::splat(simd, self.offset);
         for (row, normal) in rows.into_iter().zip(self.normal) {
-            distance = boxes.row(simd, row as usize).mul_add(normal, distance);
+            distance = boxes.side(simd, row).mul_add(normal, distance);
         }
         distance.simd_ge(0.0).to_bitmask() as u32
     }

@@ -1,6 +1,8 @@
 //! Exact tests on one triangle. The ray test is from Woop, Benthin and Wald, "Watertight
 //! Ray/Triangle Intersection" (2013).
 
+use std::hint::select_unpredictable;
+
 use glam::{DVec2, DVec3};
 
 use super::{Aabb, Axis, Hit, Ray, Rect, Sphere};
@@ -56,29 +58,35 @@ impl Triangle {
     /// The point of the triangle nearest to `point`, reported under the given id.
     #[inline]
     pub fn nearest(&self, point: DVec3, id: u64) -> Hit {
-        let corners = self.0.map(|corner| corner - point);
+        let (squared, barycentrics) = self.nearest_place(point);
+        self.hit_at(barycentrics, squared.sqrt(), id)
+    }
+
+    /// The squared distance to the nearest point, and its barycentrics.
+    #[inline(always)]
+    pub(crate) fn nearest_place(&self, point: DVec3) -> (f64, DVec3) {
+        let corners = [self.0[0] - point, self.0[1] - point, self.0[2] - point];
         let normal = self.doubled_area_vector();
         let opposite = |k: usize| (corners[(k + 1) % 3], corners[(k + 2) % 3]);
-        let weights = DVec3::from([0, 1, 2].map(|k| {
-            let (from, to) = opposite(k);
-            from.cross(to - from).dot(normal)
-        }));
-        let mut best = (f64::INFINITY, DVec3::X);
-        if weights.min_element() > 0.0 {
-            let barycentrics = weights / weights.element_sum();
-            best = (Self(corners).at(barycentrics).length_squared(), barycentrics);
-        }
+        let weight = |(from, to): (DVec3, DVec3)| from.cross(to - from).dot(normal);
+        let weights = DVec3::new(weight(opposite(0)), weight(opposite(1)), weight(opposite(2)));
+        let barycentrics = weights / weights.element_sum();
+        let to_face = Self(corners).at(barycentrics).length_squared();
+        let mut best = select_unpredictable(
+            weights.min_element() > 0.0,
+            (to_face, barycentrics),
+            (f64::INFINITY, DVec3::X),
+        );
         // The edges are tried even then: the weights of a sliver are mostly rounding.
         for k in 0..3 {
             let (from, to) = opposite(k);
             let edge = to - from;
             let share = (-from.dot(edge) / edge.length_squared().max(f64::MIN_POSITIVE)).clamp(0.0, 1.0);
             let squared = (from + edge * share).length_squared();
-            if squared < best.0 {
-                best = (squared, DVec3::AXES[(k + 1) % 3].lerp(DVec3::AXES[(k + 2) % 3], share));
-            }
+            let barycentrics = DVec3::AXES[(k + 1) % 3].lerp(DVec3::AXES[(k + 2) % 3], share);
+            best = select_unpredictable(squared < best.0, (squared, barycentrics), best);
         }
-        self.hit_at(best.1, best.0.sqrt(), id)
+        best
     }
 
     #[inline]
@@ -126,7 +134,7 @@ impl Triangle {
     /// Whether the triangle shares a point with the ball.
     #[inline]
     pub fn touches_sphere(&self, sphere: &Sphere) -> bool {
-        self.nearest(sphere.centre, 0).distance <= sphere.radius
+        self.nearest_place(sphere.centre).0.sqrt() <= sphere.radius
     }
 }
 

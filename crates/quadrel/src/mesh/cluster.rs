@@ -6,7 +6,7 @@
 //! let a query classify each vertex once and hand the result to all its triangles with a shuffle.
 
 use fearless_simd::{f32x8, i32x8, prelude::*, u8x32};
-use glam::{DVec3, Vec3A};
+use glam::DVec3;
 
 use crate::Triangle;
 use crate::memory::with_huge_pages;
@@ -167,9 +167,9 @@ impl<'a> Cluster<'a> {
 
     /// One corner of a triangle, as stored.
     #[inline(always)]
-    pub fn vertex(&self, lane: usize, corner: usize) -> Vec3A {
+    pub fn vertex(&self, lane: usize, corner: usize) -> [f32; 3] {
         let vertex = usize::from(self.corners(corner)[lane & 31] & 31);
-        Vec3A::new(self.coordinates(0)[vertex], self.coordinates(1)[vertex], self.coordinates(2)[vertex])
+        [self.coordinates(0)[vertex], self.coordinates(1)[vertex], self.coordinates(2)[vertex]]
     }
 
     /// One triangle, relative to the tree's origin.

@@ -71,7 +71,7 @@ impl MeshTree {
         list.ranges.clear();
         list.nodes_visited = 0;
         let view = LocalView::new(view, self.origin, self.extent());
-        dispatch!(self.level, simd => self.cull_node(simd, &view, view.parts, self.root_link(), 0, list));
+        dispatch!(self.simd, simd => self.cull_node(simd, &view, view.parts, self.root_link(), 0, list));
     }
 
     /// Tests a node, whose run begins at `start`, against the `parts` of the view that cut it.

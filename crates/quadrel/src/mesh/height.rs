@@ -5,7 +5,7 @@
 
 use std::ops::ControlFlow;
 
-use fearless_simd::{dispatch, prelude::*, u32x16};
+use fearless_simd::{dispatch, f32x8, prelude::*, u32x8};
 use glam::{DVec2, DVec3};
 
 use super::MeshTree;
@@ -105,14 +105,17 @@ impl MeshTree {
             for (places, answers) in places.chunks(BLOCK).zip(answers.chunks_mut(BLOCK)) {
                 self.find_tops(places, &mut lists, &mut tops);
                 for ((out, top), &place) in answers.iter_mut().zip(&tops).zip(places) {
-                    *out = top.or_else(|| self.top_beside(place)).as_ref().map(&answer);
+                    *out = match top {
+                        Some(top) => Some(answer(top)),
+                        None => self.top_beside(place).as_ref().map(&answer),
+                    };
                 }
             }
         });
     }
 
     fn find_tops(&self, places: &[DVec2], lists: &mut [List; 3], tops: &mut [Option<Top>; BLOCK]) {
-        if dispatch!(self.level, simd => self.list_tops(simd, places, lists, tops)).is_none() {
+        if dispatch!(self.simd, simd => self.list_tops(simd, places, lists, tops)).is_none() {
             self.cast_many(
                 places.len(),
                 Stop::AtNearest,
@@ -160,20 +163,24 @@ impl MeshTree {
                 let (place, node) = (nodes.places[at], self.node(nodes.links[at]));
                 // Rounding keeps a place that is inside a box inside it.
                 let ([east, north, _], boxes) = (lines[place as usize % BLOCK].origin, &node.boxes);
-                let over = boxes.row(simd, x).simd_le(east)
-                    & boxes.row(simd, x + 3).simd_ge(east)
-                    & boxes.row(simd, y).simd_le(north)
-                    & boxes.row(simd, y + 3).simd_ge(north);
-                let end = children.length;
+                let mut end = children.length;
                 if end > CAPACITY - LANES {
                     return None;
                 }
-                let links = u32x16::load_array_ref(simd, bytemuck::cast_ref(&node.links));
-                links
-                    .compress(over)
-                    .store_slice(bytemuck::cast_slice_mut(&mut children.links[end..end + LANES]));
                 children.places[end..end + LANES].fill(place);
-                children.length += over.to_bitmask().count_ones() as usize;
+                for half in [0..8, 8..16] {
+                    let row = |row: usize| f32x8::from_slice(simd, &boxes.rows[row][half.clone()]);
+                    let over = row(x).simd_le(east)
+                        & row(x + 3).simd_ge(east)
+                        & row(y).simd_le(north)
+                        & row(y + 3).simd_ge(north);
+                    let links = u32x8::from_slice(simd, bytemuck::cast_slice(&node.links[half]));
+                    links
+                        .compress(over)
+                        .store_slice(bytemuck::cast_slice_mut(&mut children.links[end..end + 8]));
+                    end += over.to_bitmask().count_ones() as usize;
+                }
+                children.length = end;
             }
             if clusters.length + children.length > CAPACITY {
                 return None;

@@ -7,12 +7,12 @@
 mod batch;
 mod bearings;
 mod build;
+mod bundle;
 mod cluster;
 mod cull;
 mod data;
 mod height;
 mod nearest;
-mod packet;
 mod paint;
 mod quad;
 mod ray;
@@ -20,6 +20,7 @@ mod region;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod vectors;
 mod walk;
 
 pub use cull::DrawList;

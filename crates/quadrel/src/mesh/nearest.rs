@@ -6,10 +6,12 @@ use glam::{DVec3, Vec3};
 use super::MeshTree;
 use super::batch::in_chunks;
 use super::cluster::{Cluster, MAX_TRIANGLES, MAX_VERTICES, VERTEX_GROUPS};
+use super::ray::Found;
 use super::tree::Link;
+use super::vectors::{SplitPoint, Vectors};
 use super::walk::Probe;
 use crate::Hit;
-use crate::geometry::lanes::{Boxes, LocalPoint, ROUNDING};
+use crate::geometry::lanes::{Boxes, LocalPoint, ROUNDING, set_bits};
 
 /// Squared distances from farther than this would overflow.
 const FARTHEST: f64 = 1e17;
@@ -21,7 +23,7 @@ impl MeshTree {
     pub fn nearest(&self, point: DVec3) -> Option<Hit> {
         let mut probe = PointProbe::default();
         if probe.aim(self, point) {
-            dispatch!(self.level, simd => self.walk(simd, &mut probe));
+            dispatch!(self.simd, simd => self.walk(simd, &mut probe));
         }
         probe.answer(self)
     }
@@ -31,7 +33,7 @@ impl MeshTree {
         in_chunks(points, hits, |points, hits| {
             let start = |at: usize, probe: &mut PointProbe| probe.aim(self, points[at]);
             let finish = |at: usize, probe: &PointProbe| hits[at] = probe.answer(self);
-            dispatch!(self.level, simd => self.walk_many(simd, points.len(), start, finish));
+            dispatch!(self.simd, simd => self.walk_many(simd, points.len(), start, finish));
         });
     }
 }
@@ -42,39 +44,49 @@ struct PointProbe {
     /// Relative to the tree.
     point: DVec3,
     local: LocalPoint,
+    split: SplitPoint,
     limit: f32,
-    /// The nearest point so far, with a place in the draw order for its id.
-    best: Option<Hit>,
+    /// The nearest point so far, and its squared distance.
+    best: Option<(Found, f64)>,
 }
 
 impl PointProbe {
-    #[inline]
+    #[inline(always)]
     fn aim(&mut self, tree: &MeshTree, point: DVec3) -> bool {
         let point = point - tree.origin;
-        *self = Self { point, local: LocalPoint::new(point), limit: f32::MAX, best: None };
+        let (local, split) = (LocalPoint::new(point), SplitPoint::new(point));
+        *self = Self { point, local, split, limit: f32::MAX, best: None };
         point.abs().cmplt(DVec3::splat(FARTHEST)).all()
     }
 
-    /// A bit for each triangle that may be nearer than the limit. No triangle is that lies wholly
-    /// beyond the limit in some one direction; the way to the nearest vertex is a good one to try.
     #[inline(always)]
-    fn candidates<S: Simd>(&self, simd: S, cluster: Cluster, rounded: Vec3, lost: Vec3) -> u32 {
-        if self.best.is_none() {
-            return cluster.triangle_lanes();
-        }
-        let (mut offsets, mut squares) =
-            ([Lanes([f32x8::splat(simd, 0.0); 3]); VERTEX_GROUPS], [0.0; MAX_VERTICES]);
+    fn answer(&self, tree: &MeshTree) -> Option<Hit> {
+        self.best.map(|(found, squared)| tree.hit(&found, squared.sqrt()))
+    }
+}
+
+impl Probe for PointProbe {
+    #[inline(always)]
+    fn measure<S: Simd>(&self, simd: S, boxes: &Boxes) -> (f32x16<S>, mask32x16<S>) {
+        let distances = boxes.distances_squared(simd, &self.local);
+        (distances, distances.simd_gt(self.limit) | boxes.row(simd, 0).simd_gt(boxes.row(simd, 3)))
+    }
+
+    /// No triangle is nearer than the limit that lies wholly beyond it in some one direction; the
+    /// way to the nearest vertex is a good one to try.
+    #[inline(always)]
+    fn sift<S: Simd>(&self, simd: S, cluster: Cluster) -> u32 {
+        let mut offsets = [Vectors::splat(simd, Vec3::ZERO); VERTEX_GROUPS];
+        let mut squares = [0.0; MAX_VERTICES];
         for (group, offset) in offsets.iter_mut().enumerate() {
-            for axis in 0..3 {
-                offset.0[axis] = cluster.group(simd, axis, group) - rounded[axis] - lost[axis];
-            }
+            let row = |axis| cluster.group(simd, axis, group);
+            *offset = Vectors([row(0), row(1), row(2)]).seen_from(simd, &self.split);
             offset.dot(*offset).store_slice(&mut squares[8 * group..][..8]);
         }
         let nearest = least_lane(simd, &squares, cluster.vertices, f32::INFINITY).unwrap_or(0);
-        let mut way = Lanes([f32x8::splat(simd, 0.0); 3]);
-        for axis in 0..3 {
-            way.0[axis] = f32x8::splat(simd, cluster.coordinates(axis)[nearest] - rounded[axis] - lost[axis]);
-        }
+        let coordinate = |axis| cluster.coordinates(axis)[nearest];
+        let way = Vectors::splat(simd, Vec3::new(coordinate(0), coordinate(1), coordinate(2)))
+            .seen_from(simd, &self.split);
         let threshold = self.limit.sqrt() * squares[nearest].sqrt();
         let mut beyond = [i32x8::splat(simd, 0); VERTEX_GROUPS];
         for (beyond, offset) in beyond.iter_mut().zip(offsets) {
@@ -84,46 +96,24 @@ impl PointProbe {
         (a & b & c).simd_eq(0).to_bitmask() as u32 & cluster.triangle_lanes()
     }
 
-    #[inline]
-    fn answer(&self, tree: &MeshTree) -> Option<Hit> {
-        let hit = self.best?;
-        Some(Hit {
-            point: hit.point + tree.origin,
-            triangle: tree.order[hit.triangle as usize].into(),
-            ..hit
-        })
-    }
-}
-
-impl Probe for PointProbe {
     #[inline(always)]
-    fn measure<S: Simd>(&self, simd: S, boxes: &Boxes) -> (f32x16<S>, mask32x16<S>) {
-        let distances = boxes.distances_squared(simd, &self.local);
-        (distances, distances.simd_le(self.limit) & boxes.row(simd, 0).simd_le(boxes.row(simd, 3)))
-    }
-
-    #[inline(always)]
-    fn search<S: Simd>(&mut self, simd: S, cluster: Cluster, _: Link) {
-        let rounded = self.point.as_vec3();
-        let lost = (self.point - rounded.as_dvec3()).as_vec3();
-        let candidates = self.candidates(simd, cluster, rounded, lost);
-        if candidates == 0 {
-            return;
-        }
-        let mut distances = [f32::INFINITY; MAX_TRIANGLES];
-        for first in (0..MAX_TRIANGLES).step_by(8).filter(|first| candidates >> first & 0xFF != 0) {
-            let a = Lanes::corner(simd, cluster, first, 0, rounded, lost);
-            let b = Lanes::corner(simd, cluster, first, 1, rounded, lost);
-            let c = Lanes::corner(simd, cluster, first, 2, rounded, lost);
-            distance_squared(a, b, c).store_slice(&mut distances[first..first + 8]);
+    fn search<S: Simd>(&mut self, simd: S, cluster: Cluster, link: Link, candidates: u32) {
+        let mut squares = [f32::INFINITY; MAX_TRIANGLES];
+        let groups = (0..3)
+            .fold(0, |groups, group| groups | u32::from(candidates >> (8 * group) & 0xFF != 0) << group);
+        for first in set_bits(groups).map(|group| 8 * group.min(2)) {
+            let corner = |corner| {
+                Vectors::corner(simd, cluster, first, corner, [0, 1, 2]).seen_from(simd, &self.split)
+            };
+            squared_distances(corner(0), corner(1), corner(2)).store_slice(&mut squares[first..first + 8]);
         }
         // The estimate for a sliver can be too small, so each winner is measured exactly.
-        while let Some(lane) = least_lane(simd, &distances, cluster.triangles, self.limit) {
-            distances[lane] = f32::INFINITY;
-            let hit = cluster.triangle(lane).nearest(self.point, cluster.place(lane) as u64);
-            if self.best.is_none_or(|best| hit.distance < best.distance) {
-                self.limit = (hit.distance * hit.distance) as f32 * (1.0 - 2.0 * ROUNDING);
-                self.best = Some(hit);
+        while let Some(lane) = least_lane(simd, &squares, cluster.triangles, self.limit) {
+            squares[lane] = f32::INFINITY;
+            let (squared, barycentrics) = cluster.triangle(lane).nearest_place(self.point);
+            if self.best.is_none_or(|(_, best)| squared < best) {
+                self.limit = squared as f32 * (1.0 - 2.0 * ROUNDING);
+                self.best = Some((Found { cluster: link, lane, barycentrics }, squared));
             }
         }
     }
@@ -148,62 +138,24 @@ fn least_lane<S: Simd>(simd: S, values: &[f32; MAX_VERTICES], count: usize, limi
     Some(least.reduce_min() as usize & 31).filter(|&lane| lane < MAX_VERTICES)
 }
 
-/// Eight vectors.
-#[derive(Clone, Copy)]
-struct Lanes<S: Simd>([f32x8<S>; 3]);
-
-impl<S: Simd> Lanes<S> {
-    /// One corner of eight triangles, relative to the point `rounded + lost`.
-    #[inline(always)]
-    fn corner(simd: S, cluster: Cluster, first: usize, corner: usize, rounded: Vec3, lost: Vec3) -> Self {
-        let vertices = &cluster.corners(corner)[first..first + 8];
-        let mut lanes = [f32x8::splat(simd, 0.0); 3];
-        for (axis, lanes) in lanes.iter_mut().enumerate() {
-            let coordinates = cluster.coordinates(axis);
-            *lanes = f32x8::from_fn(simd, |lane| coordinates[usize::from(vertices[lane] & 31)])
-                - rounded[axis]
-                - lost[axis];
-        }
-        Self(lanes)
-    }
-
-    #[inline(always)]
-    fn minus(self, Self([x, y, z]): Self) -> Self {
-        Self([self.0[0] - x, self.0[1] - y, self.0[2] - z])
-    }
-
-    #[inline(always)]
-    fn dot(self, Self([x, y, z]): Self) -> f32x8<S> {
-        self.0[0].mul_add(x, self.0[1].mul_add(y, self.0[2] * z))
-    }
-
-    #[inline(always)]
-    fn cross(self, Self([x, y, z]): Self) -> Self {
-        let [a, b, c] = self.0;
-        Self([b.mul_sub(z, c * y), c.mul_sub(x, a * z), a.mul_sub(y, b * x)])
-    }
-
-    /// The squared distance from zero to the segment from here along `edge`.
-    #[inline(always)]
-    fn segment_squared(self, edge: Self) -> f32x8<S> {
-        let share = (-self.dot(edge) / edge.dot(edge).max(f32::MIN_POSITIVE)).max(0.0).min(1.0);
-        let ([x, y, z], [dx, dy, dz]) = (self.0, edge.0);
-        let nearest = Self([dx.mul_add(share, x), dy.mul_add(share, y), dz.mul_add(share, z)]);
-        nearest.dot(nearest)
-    }
-}
-
 /// The squared distance from zero to each of eight triangles.
 #[inline(always)]
-fn distance_squared<S: Simd>(a: Lanes<S>, b: Lanes<S>, c: Lanes<S>) -> f32x8<S> {
-    let (ab, bc, ca) = (b.minus(a), c.minus(b), a.minus(c));
-    let to_edges = a.segment_squared(ab).min(b.segment_squared(bc)).min(c.segment_squared(ca));
+fn squared_distances<S: Simd>(a: Vectors<S>, b: Vectors<S>, c: Vectors<S>) -> f32x8<S> {
+    let (ab, bc, ca) = (b - a, c - b, a - c);
+    let to_edges = squared_to_segments(a, ab).min(squared_to_segments(b, bc)).min(squared_to_segments(c, ca));
     // Scaled to about one, so that products with it neither overflow nor vanish.
-    let Lanes([x, y, z]) = ab.cross(bc);
-    let scale = (x.abs() + y.abs() + z.abs()).recip();
-    let normal = Lanes([x * scale, y * scale, z * scale]);
+    let normal = ab.cross(bc);
+    let normal = normal.times(normal.size().recip());
     let over_face =
         a.cross(ab).dot(normal).min(b.cross(bc).dot(normal)).min(c.cross(ca).dot(normal)).simd_gt(0.0);
     let height = a.dot(normal);
     over_face.select((height * height / normal.dot(normal)).min_precise(to_edges), to_edges)
+}
+
+#[inline(always)]
+fn squared_to_segments<S: Simd>(from: Vectors<S>, edge: Vectors<S>) -> f32x8<S> {
+    let share = (-from.dot(edge) / edge.dot(edge).max(f32::MIN_POSITIVE)).max(0.0).min(1.0);
+    let ([x, y, z], [dx, dy, dz]) = (from.0, edge.0);
+    let nearest = Vectors([dx.mul_add(share, x), dy.mul_add(share, y), dz.mul_add(share, z)]);
+    nearest.dot(nearest)
 }

@@ -22,15 +22,14 @@ impl MeshTree {
         self.cast(ray, Stop::AtNearest).hit(self)
     }
 
-    /// [`first_hit`](Self::first_hit) for many rays, on the current rayon pool. Like every batch,
-    /// it panics if the slices differ in length.
+    /// [`first_hit`](Self::first_hit) for many rays.
     ///
-    /// Sixteen rays in a row that share an origin and point nearly one way, such as a block of
-    /// 4 x 4 pixels, are traced together, which is several times quicker.
+    /// Rays in a row that share an origin are traced together, which is several times quicker if
+    /// each sixteen point nearly one way, as a block of 4 x 4 pixels or a lidar's firing does.
     pub fn first_hits(&self, rays: &[Ray], hits: &mut [Option<Hit>]) {
         in_chunks(rays, hits, |rays, hits| {
             let (mut left, mut count) = ([0; CHUNK], 0);
-            self.cast_packets(rays, hits, &mut |at| {
+            self.cast_bundles(rays, hits, &mut |at| {
                 left[count] = at as u16;
                 count += 1;
             });
@@ -70,7 +69,7 @@ impl MeshTree {
 
     pub(super) fn cast(&self, ray: &Ray, stop: Stop) -> RayProbe {
         let mut probe = RayProbe::default();
-        dispatch!(self.level, simd => {
+        dispatch!(self.simd, simd => {
             if probe.aim(self, ray, stop) {
                 self.walk(simd, &mut probe);
             }
@@ -88,7 +87,7 @@ impl MeshTree {
         if count == 0 {
             return;
         }
-        dispatch!(self.level, simd => self.walk_many(
+        dispatch!(self.simd, simd => self.walk_many(
             simd,
             count,
             #[inline(always)]
@@ -137,7 +136,7 @@ pub(super) struct Found {
 
 /// A ray on its way through the tree. Its measure of distance is unsigned [depth](Shear).
 #[derive(Default)]
-#[repr(align(256))]
+#[repr(C)]
 pub(super) struct RayProbe {
     slabs: Slabs,
     limit: f32,
@@ -178,14 +177,14 @@ impl RayProbe {
         self.line = Line::new(self.origin, self.shear.slopes);
         let inverse = (self.depth_per_distance / ray.direction).as_vec3a();
         let inverse = inverse.clamp(Vec3A::splat(-Slabs::STEEPEST), Vec3A::splat(Slabs::STEEPEST));
-        self.slabs = Slabs::new(origin.as_vec3a(), [inverse; 2], extent as f32);
+        self.slabs = Slabs::new(origin.as_vec3a(), inverse, extent as f32);
         true
     }
 
     #[inline(always)]
     fn shorten(&mut self, reach: f64) {
         self.reach = reach;
-        self.limit = (reach * self.depth_per_distance) as f32 * (1.0 + ROUNDING);
+        self.limit = (reach * self.depth_per_distance + 0.0) as f32 * (1.0 + ROUNDING);
     }
 
     /// Whether a sight line that meets a triangle at `distance` has an end in its plane. The
@@ -212,8 +211,13 @@ impl Probe for RayProbe {
     }
 
     #[inline(always)]
-    fn search<S: Simd>(&mut self, simd: S, cluster: Cluster, link: Link) {
-        for lane in set_bits(self.line.candidates(simd, cluster, self.shear.axes, true)) {
+    fn sift<S: Simd>(&self, simd: S, cluster: Cluster) -> u32 {
+        self.line.candidates(simd, cluster, self.shear.axes, true)
+    }
+
+    #[inline(always)]
+    fn search<S: Simd>(&mut self, _: S, cluster: Cluster, link: Link, candidates: u32) {
+        for lane in set_bits(candidates) {
             let axes = self.shear.axes;
             let a = cluster.corner(lane, 0, axes) - self.origin;
             let b = cluster.corner(lane, 1, axes) - self.origin;

@@ -88,7 +88,7 @@ impl MeshTree {
     pub(super) fn visit_clusters(&self, region: &Aabb, visit: &mut Visit) {
         if !region.is_empty() {
             let region = LocalBox::new(region);
-            let _ = dispatch!(self.level, simd => self.visit_node(simd, self.root_link(), &region, visit));
+            let _ = dispatch!(self.simd, simd => self.visit_node(simd, self.root_link(), &region, visit));
         }
     }
 

@@ -55,7 +55,7 @@ pub struct MeshTree {
     /// Each node after its children, so the root is the last.
     pub(super) nodes: Vec<Node>,
     pub(super) clusters: Clusters,
-    pub(super) level: Level,
+    pub(super) simd: Level,
 }
 
 /// The most nodes on a path from the root to a cluster.
@@ -135,8 +135,8 @@ impl MeshTree {
 
     /// The same tree, using one of [`simd::levels`](crate::simd::levels) in place of the best.
     #[doc(hidden)]
-    pub fn with_simd(self, level: Level) -> Self {
-        Self { level, ..self }
+    pub fn with_simd(self, simd: Level) -> Self {
+        Self { simd, ..self }
     }
 
     /// The greatest absolute local coordinates.
@@ -163,9 +163,12 @@ impl MeshTree {
     /// Starts loading a node's boxes and links, or about as much of a cluster.
     #[inline(always)]
     pub(super) fn prefetch(&self, link: Link) {
+        prefetch(self.address(link), 448);
+    }
+
+    #[inline(always)]
+    pub(super) fn address(&self, link: Link) -> *const u32 {
         let node = self.nodes.as_ptr().wrapping_add(link.position()).cast();
-        let start =
-            std::hint::select_unpredictable(link.is_cluster(), self.clusters.address(link.position()), node);
-        prefetch::<u32>(start, 448);
+        std::hint::select_unpredictable(link.is_cluster(), self.clusters.address(link.position()), node)
     }
 }

@@ -1,6 +1,6 @@
 //! The nearest-first walk that rays and nearest-point queries share.
 
-use fearless_simd::{f32x16, i32x16, mask32x16, prelude::*};
+use fearless_simd::{f32x16, mask32x16, prelude::*, u32x16};
 
 use super::MeshTree;
 use super::cluster::Cluster;
@@ -9,10 +9,14 @@ use crate::geometry::lanes::{Boxes, LANES};
 
 /// A search for the nearest something, by some measure of distance that is never negative.
 pub(super) trait Probe {
-    /// A lower bound of the distance to each box, and which boxes it may reach at all.
+    /// A lower bound of the distance to each box, with a clear sign, and which boxes are out of reach.
     fn measure<S: Simd>(&self, simd: S, boxes: &Boxes) -> (f32x16<S>, mask32x16<S>);
 
-    fn search<S: Simd>(&mut self, simd: S, cluster: Cluster, link: Link);
+    /// A bit for each triangle of a cluster that is worth a closer look.
+    fn sift<S: Simd>(&self, simd: S, cluster: Cluster) -> u32;
+
+    /// Takes that look, at one triangle or more.
+    fn search<S: Simd>(&mut self, simd: S, cluster: Cluster, link: Link, candidates: u32);
 
     /// Boxes farther than this no longer matter; negative once nothing does.
     fn limit(&self) -> f32;
@@ -20,88 +24,100 @@ pub(super) trait Probe {
 
 /// A child's key is the bits of its distance, which order as integers do, with its lane in the
 /// lowest four. The least key then names the nearest child.
-const LANE_BITS: i32 = LANES as i32 - 1;
-const SPENT: i32 = i32::MAX;
+const LANE_BITS: u32 = LANES as u32 - 1;
+/// The key of a child that is out of reach, or has been visited.
+const SPENT: u32 = u32::MAX;
 /// A power of two, so that a remainder can stand in for a bounds check.
-const SLOTS: usize = MAX_HEIGHT.next_power_of_two();
-
-/// The children still to visit, for each node on the path from the root.
-#[derive(Clone)]
-#[repr(C, align(64))]
-pub(super) struct Walk {
-    keys: [[i32; LANES]; SLOTS],
-    nodes: [Link; SLOTS],
-    depth: usize,
-}
-
-impl Walk {
-    #[inline(always)]
-    pub fn new() -> Self {
-        Self { keys: [[0; LANES]; SLOTS], nodes: [Link::default(); SLOTS], depth: 0 }
-    }
-
-    /// Notes the children of a node that were reached, and how far each is.
-    #[inline(always)]
-    pub fn enter<S: Simd>(&mut self, simd: S, node: Link, (distances, reached): (f32x16<S>, mask32x16<S>)) {
-        let keys = distances.bitcast::<i32x16<S>>() & (SPENT & !LANE_BITS) | lane_numbers(simd);
-        let depth = self.depth % SLOTS;
-        (keys | !reached.to_vector() & SPENT).store_array(&mut self.keys[depth]);
-        self.nodes[depth] = node;
-        self.depth = depth + usize::from(reached.any_true());
-    }
-
-    /// Takes the nearest child of the deepest node that has one within the limit, and returns that
-    /// node and the child's lane.
-    #[inline(always)]
-    pub fn next<S: Simd>(&mut self, simd: S, limit: f32) -> Option<(Link, usize)> {
-        let limit = limit.to_bits() as i32 | LANE_BITS;
-        while let Some(top) = self.depth.checked_sub(1) {
-            let keys = i32x16::load_array_ref(simd, &self.keys[top % SLOTS]);
-            let least = keys.reduce_min();
-            if least > limit {
-                self.depth = top;
-                continue;
-            }
-            let rest = keys | keys.simd_eq(least).to_vector() & SPENT;
-            rest.store_array(&mut self.keys[top % SLOTS]);
-            self.depth -= usize::from(rest.simd_gt(limit).all_true());
-            return Some((self.nodes[top % SLOTS], (least & LANE_BITS) as usize));
-        }
-        None
-    }
-
-    /// Does one probe's work at a node or at a cluster, and returns where it goes next.
-    #[inline(always)]
-    pub fn step<S: Simd>(
-        &mut self,
-        simd: S,
-        tree: &MeshTree,
-        probe: &mut impl Probe,
-        link: Link,
-        is_cluster: bool,
-    ) -> Option<Link> {
-        if is_cluster {
-            probe.search(simd, tree.cluster(link), link);
-        } else {
-            self.enter(simd, link, probe.measure(simd, &tree.node(link).boxes));
-        }
-        let (node, lane) = self.next(simd, probe.limit())?;
-        Some(tree.node(node).links[lane])
-    }
-}
+const DEPTHS: usize = (MAX_HEIGHT + 1).next_power_of_two();
 
 #[inline(always)]
-fn lane_numbers<S: Simd>(simd: S) -> i32x16<S> {
-    i32x16::load_array(simd, [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15])
+pub(super) fn keys<S: Simd>(simd: S, distances: f32x16<S>, missed: mask32x16<S>) -> u32x16<S> {
+    let lanes = u32x16::load_array(simd, [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]);
+    distances.to_bits() & !LANE_BITS | lanes | missed.to_vector().bitcast::<u32x16<S>>()
+}
+
+/// The greatest key that may lie within a limit.
+#[inline(always)]
+pub(super) fn last_key(limit: f32) -> u32 {
+    limit.to_bits() | LANE_BITS
+}
+
+/// The stacks of `N` walks: for each node on the path from the root, the children still to visit.
+/// A walk's *top* is its number, plus `N` for each node on its stack.
+#[repr(C, align(64))]
+pub(super) struct Stacks<const N: usize> {
+    keys: [[[u32; LANES]; N]; DEPTHS],
+    /// Each node, and how many children it has left.
+    nodes: [[(Link, u32); N]; DEPTHS],
+}
+
+impl<const N: usize> Stacks<N> {
+    #[inline(always)]
+    pub fn new() -> Self {
+        Self { keys: [[[0; LANES]; N]; DEPTHS], nodes: [[(Link::default(), 0); N]; DEPTHS] }
+    }
+
+    /// Pushes a node with what was [measured](Probe::measure) of it, unless no child is within reach.
+    #[inline(always)]
+    pub fn push<S: Simd>(
+        &mut self,
+        simd: S,
+        top: &mut u32,
+        node: Link,
+        (distances, missed): (f32x16<S>, mask32x16<S>),
+    ) {
+        let (keys, (low, high)) = (keys(simd, distances, missed), missed.to_vector().split());
+        let left = LANES as u32
+            - low.simd_lt(0).to_bitmask().count_ones()
+            - high.simd_lt(0).to_bitmask().count_ones();
+        let above = (*top as usize + N) % (N * DEPTHS);
+        keys.store_array(&mut self.keys.as_flattened_mut()[above]);
+        self.nodes.as_flattened_mut()[above] = (node, left);
+        *top = std::hint::select_unpredictable(left > 0, above as u32, *top);
+    }
+
+    /// The key of the top node's nearest child.
+    #[inline(always)]
+    pub fn nearest<S: Simd>(&self, simd: S, top: u32) -> u32 {
+        u32x16::load_array_ref(simd, &self.keys.as_flattened()[top as usize % (N * DEPTHS)]).reduce_min()
+    }
+
+    /// Strikes a child off the top node. Returns that node, the child's lane and how many are left.
+    /// On an empty stack it does no harm.
+    #[inline(always)]
+    pub fn take(&mut self, top: u32, key: u32) -> (Link, usize, u32) {
+        let (top, lane) = (top as usize % (N * DEPTHS), (key & LANE_BITS) as usize);
+        let (node, left) = &mut self.nodes.as_flattened_mut()[top];
+        (self.keys.as_flattened_mut()[top][lane], *left) = (SPENT, left.wrapping_sub(1));
+        (*node, lane, *left)
+    }
 }
 
 impl MeshTree {
     /// Runs one probe to its end.
     #[inline(always)]
     pub(super) fn walk<S: Simd>(&self, simd: S, probe: &mut impl Probe) {
-        let (mut walk, mut next) = (Walk::new(), Some(self.root_link()));
-        while let Some(link) = next {
-            next = walk.step(simd, self, probe, link, link.is_cluster());
+        let (mut stack, mut top, mut link) = (Stacks::<1>::new(), 0, self.root_link());
+        loop {
+            if !link.is_cluster() {
+                stack.push(simd, &mut top, link, probe.measure(simd, &self.node(link).boxes));
+            } else if let candidates @ 1.. = probe.sift(simd, self.cluster(link)) {
+                probe.search(simd, self.cluster(link), link, candidates);
+                if probe.limit() < 0.0 {
+                    return;
+                }
+            }
+            link = loop {
+                if top == 0 {
+                    return;
+                }
+                let key = stack.nearest(simd, top);
+                let (is_within, (node, lane, left)) = (key <= last_key(probe.limit()), stack.take(top, key));
+                top -= u32::from(!is_within | (left == 0));
+                if is_within {
+                    break self.node(node).links[lane];
+                }
+            };
         }
     }
 }

@@ -45,7 +45,7 @@ impl MeshTree {
             quads,
             nodes,
             clusters,
-            level: Level::new(),
+            simd: Level::new(),
         })
     }
 }

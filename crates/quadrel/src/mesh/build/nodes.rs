@@ -1,6 +1,9 @@
-//! Packs the hierarchy of quads and cuts into nodes of sixteen, from the bottom up. Each subtree is
-//! a list of open children; two lists are joined while they fit a node, and those that fill over half of one
-//! are closed when they do not.
+//! Packs the hierarchy of quads and cuts into nodes of sixteen. The hierarchy is first taken as a
+//! binary tree of forks; dynamic programming then picks the forks that become nodes, so that the
+//! fewest are visited (Ylitie, Karras and Laine, "Efficient Incoherent Ray Traversal on GPUs Through
+//! Compressed Wide BVHs", 2017).
+
+use glam::Vec3Swizzles;
 
 use super::Bounds;
 use super::clusters::Piece;
@@ -9,67 +12,85 @@ use crate::memory::with_huge_pages;
 use crate::mesh::quad::StoredQuad;
 use crate::mesh::tree::{Link, MAX_HEIGHT, Node};
 
+/// A node costs its area, which is how often it is visited, and this much for its memory, in areas
+/// of a mean piece.
+const NODE_COST: f32 = 4.0;
+
 /// Returns the nodes, the root last, and gives each quad its bounds.
 pub(super) fn pack(pieces: &[Piece], quads: &mut [StoredQuad]) -> Vec<Node> {
-    let mut packer = Packer::new(pieces);
-    packer.add_quad(quads, 0);
-    if packer.close_root() > MAX_HEIGHT {
+    let mut forks = Forks::new(pieces);
+    forks.add_quad(quads, 0);
+    forks.nodes().unwrap_or_else(|| {
         // Only contrived meshes are this lopsided. An even tree keeps a walk's stack small.
-        packer = Packer::new(pieces);
-        packer.add_evenly(pieces.len());
-        packer.close_root();
-    }
-    let mut nodes = with_huge_pages(Vec::with_capacity(packer.nodes.len()));
-    nodes.append(&mut packer.nodes);
-    nodes
+        let mut forks = Forks::new(pieces);
+        forks.area_weight = 0.0;
+        forks.add_evenly(pieces.len());
+        forks.nodes().expect("an even tree is low")
+    })
 }
 
+/// A piece or a fork, by its position.
 #[derive(Clone, Copy)]
-struct Child {
+enum Branch {
+    Piece(u32),
+    Fork(u32),
+}
+
+struct Fork {
+    branches: [Branch; 2],
+    /// At `n - 1`: how many of `n` lanes go to the first branch, or zero where the fork had better
+    /// be a node in one lane. At zero: how many of that node's own lanes do.
+    shares: [u8; LANES],
+}
+
+/// A branch that has not been joined yet.
+struct Open {
+    branch: Branch,
     bounds: Bounds,
-    link: Link,
-    end: u32,
-    /// The most nodes from here down to a cluster.
-    height: usize,
+    /// At `n - 1`, the least cost of its nodes if it may take `n` lanes of its parent.
+    costs: [f32; LANES],
+    pieces: usize,
 }
 
-struct Packer<'a> {
-    pieces: std::slice::Iter<'a, Piece>,
-    /// The open lists, one after another, and where each begins.
-    children: Vec<Child>,
-    lists: Vec<usize>,
-    nodes: Vec<Node>,
+struct Forks<'a> {
+    pieces: &'a [Piece],
+    taken: usize,
+    forks: Vec<Fork>,
+    open: Vec<Open>,
+    /// Turns an area into a share of the mean piece's.
+    area_weight: f32,
 }
 
-impl<'a> Packer<'a> {
+impl<'a> Forks<'a> {
     fn new(pieces: &'a [Piece]) -> Self {
-        let nodes = with_huge_pages(Vec::with_capacity(pieces.len() / 6));
-        Self { pieces: pieces.iter(), children: Vec::new(), lists: Vec::new(), nodes }
+        let total: f64 = pieces.iter().map(|piece| f64::from(area(piece.bounds))).sum();
+        let area_weight = (pieces.len() as f64 / total) as f32;
+        Self { pieces, taken: 0, forks: Vec::with_capacity(pieces.len()), open: Vec::new(), area_weight }
     }
 
-    /// Adds one list for a quad and all below it.
-    fn add_quad(&mut self, quads: &mut [StoredQuad], index: usize) -> Bounds {
-        let (outer_lists, mut bounds) = (self.lists.len(), Bounds::EMPTY);
+    /// Adds one branch for a quad and all below it.
+    fn add_quad(&mut self, quads: &mut [StoredQuad], index: usize) {
+        let outer = self.open.len();
         let mut end = quads[index].run.start;
         while end < quads[index].own_end {
             let piece = self.add_piece();
             (0..piece.joins).for_each(|_| self.join());
-            (end, bounds) = (piece.end, bounds.union(piece.bounds));
+            end = piece.end;
         }
         let (mut child, mut last_row) = (index + 1, None);
         while child < quads[index].next as usize {
-            bounds = bounds.union(self.add_quad(quads, child));
+            self.add_quad(quads, child);
             let row = quads[child].cell[1];
             if last_row.replace(row) == Some(row) {
                 self.join();
             }
             child = quads[child].next as usize;
         }
-        while self.lists.len() > outer_lists + 1 {
+        while self.open.len() > outer + 1 {
             self.join();
         }
+        let bounds = self.open[outer].bounds;
         quads[index].bounds = [bounds.min.into(), bounds.max.into()];
-        bounds
     }
 
     fn add_evenly(&mut self, count: usize) {
@@ -83,45 +104,85 @@ impl<'a> Packer<'a> {
     }
 
     fn add_piece(&mut self) -> &'a Piece {
-        let piece = self.pieces.next().expect("pieces tile the order");
-        self.lists.push(self.children.len());
-        let link = Link::to_cluster(piece.position as usize);
-        self.children.push(Child { bounds: piece.bounds, link, end: piece.end, height: 0 });
+        let (piece, branch) = (&self.pieces[self.taken], Branch::Piece(self.taken as u32));
+        self.open.push(Open { branch, bounds: piece.bounds, costs: [0.0; LANES], pieces: 1 });
+        self.taken += 1;
         piece
     }
 
-    /// Joins the last two lists.
+    /// Joins the last two open branches.
     fn join(&mut self) {
-        let middle = self.lists.pop().expect("two lists are open");
-        let (start, end) = (self.lists[self.lists.len() - 1], self.children.len());
-        if end - start > LANES {
-            for list in [middle..end, start..middle] {
-                if list.len() > LANES / 2 {
-                    self.close(list);
-                }
+        let second = self.open.pop().expect("two branches are open");
+        let first = self.open.last_mut().expect("two branches are open");
+        // Costs are not negative, so their bits order as they do; the lowest four hold the share.
+        let (mut later, mut best) = ([f32::MAX; 2 * LANES], [u32::MAX; LANES]);
+        later[LANES..].copy_from_slice(&second.costs);
+        for share in 1..=first.pieces.min(LANES - 1) {
+            for (best, cost) in best.iter_mut().zip(&later[LANES - share..]) {
+                *best = (*best).min((first.costs[share - 1] + cost).to_bits() & !15 | share as u32);
             }
         }
+        first.bounds = first.bounds.union(second.bounds);
+        let whole = best[LANES - 1];
+        // The cap keeps sums finite, and turns the NaN of a mesh without area into a number.
+        let own = NODE_COST + (self.area_weight * area(first.bounds)).min(1e20);
+        let as_node = (f32::from_bits(whole) + own).to_bits() & !15;
+        best = best.map(|best| best.min(as_node));
+        let mut shares = best.map(|best| (best & 15) as u8);
+        shares[0] = (whole & 15) as u8;
+        self.forks.push(Fork { branches: [first.branch, second.branch], shares });
+        first.branch = Branch::Fork(self.forks.len() as u32 - 1);
+        first.costs = best.map(|best| f32::from_bits(best & !15));
+        first.pieces += second.pieces;
     }
 
-    /// Replaces a list with one node.
-    fn close(&mut self, list: std::ops::Range<usize>) {
-        let mut node = Node { boxes: Boxes::EMPTY, links: [Link::default(); LANES], ends: [0; LANES] };
-        let mut parent =
-            Child { bounds: Bounds::EMPTY, link: Link::to_node(self.nodes.len()), end: 0, height: 0 };
-        for (lane, child) in self.children[list.clone()].iter().enumerate() {
-            node.boxes.set(lane, child.bounds.min, child.bounds.max);
-            (node.links[lane], node.ends[lane]) = (child.link, child.end);
-            parent.bounds = parent.bounds.union(child.bounds);
-            (parent.end, parent.height) = (child.end, parent.height.max(child.height + 1));
+    /// `None` if they would lie too deep.
+    fn nodes(&self) -> Option<Vec<Node>> {
+        let mut nodes = with_huge_pages(Vec::with_capacity(self.pieces.len() / 6));
+        self.add_node(self.open[0].branch, 1, &mut nodes)?;
+        nodes.shrink_to_fit();
+        Some(nodes)
+    }
+
+    /// Adds a node and all below it, and returns its bounds and where its run ends.
+    fn add_node(&self, branch: Branch, height: usize, nodes: &mut Vec<Node>) -> Option<(Bounds, u32)> {
+        if height > MAX_HEIGHT {
+            return None;
         }
-        self.nodes.push(node);
-        self.children[list.start] = parent;
-        self.children.drain(list.start + 1..list.end);
+        let mut node = Node { boxes: Boxes::EMPTY, links: [Link::default(); LANES], ends: [0; LANES] };
+        let (mut pending, mut count) = ([(branch, LANES); LANES], 1);
+        let (mut lane, mut all) = (0, Bounds::EMPTY);
+        while count > 0 {
+            count -= 1;
+            let (branch, lanes) = pending[count];
+            let (link, (bounds, end)) = match branch {
+                Branch::Piece(at) => {
+                    let piece = &self.pieces[at as usize];
+                    (Link::to_cluster(piece.position as usize), (piece.bounds, piece.end))
+                }
+                Branch::Fork(at) => {
+                    let Fork { branches: [first, second], shares } = self.forks[at as usize];
+                    let share = usize::from(shares[lanes % LANES - usize::from(lanes < LANES)]);
+                    if lanes > 1 && share > 0 {
+                        (pending[count], pending[count + 1]) = ((second, lanes - share), (first, share));
+                        count += 2;
+                        continue;
+                    }
+                    let child = self.add_node(branch, height + 1, nodes)?;
+                    (Link::to_node(nodes.len() - 1), child)
+                }
+            };
+            node.boxes.set(lane, bounds.min, bounds.max);
+            (node.links[lane], node.ends[lane]) = (link, end);
+            (lane, all) = (lane + 1, all.union(bounds));
+        }
+        let end = node.ends[lane - 1];
+        nodes.push(node);
+        Some((all, end))
     }
+}
 
-    /// Returns the tree's height.
-    fn close_root(&mut self) -> usize {
-        self.close(0..self.children.len());
-        self.children[0].height
-    }
+fn area(bounds: Bounds) -> f32 {
+    let size = bounds.size();
+    size.dot(size.yzx())
 }

@@ -1,5 +1,6 @@
 //! The scenes that the static tree's tests share.
 
+mod bundles;
 mod classic;
 mod cull;
 mod queries;

@@ -10,13 +10,13 @@ fn brute_force_hit(mesh: &Mesh, ray: &Ray) -> Option<Hit> {
     hits.min_by(|a, b| a.distance.total_cmp(&b.distance))
 }
 
-fn on_surface(rng: &mut Rng, mesh: &Mesh) -> DVec3 {
+pub fn on_surface(rng: &mut Rng, mesh: &Mesh) -> DVec3 {
     let weights = signed(rng).abs() + 0.01;
     mesh.triangle(rng.usize(..mesh.triangles().len()) as u64).at(weights / weights.element_sum())
 }
 
 /// A point at any scale of distance from the surface.
-fn near_surface(rng: &mut Rng, mesh: &Mesh) -> DVec3 {
+pub fn near_surface(rng: &mut Rng, mesh: &Mesh) -> DVec3 {
     on_surface(rng, mesh) + signed(rng) * 10_f64.powf(4.0 * rng.f64() - 2.0)
 }
 
