@@ -79,7 +79,9 @@ fn main() -> Result<()> {
         print!("\n{line:56}");
         for folder in &folders {
             let cost = run(&line, folder.path())?;
-            print!("{:10.3}{:5.1}{:5.0}", cost.seconds, cost.cpu_seconds / cost.seconds, cost.peak_mib);
+            // CPU time and memory are seen only every 10 ms.
+            let usage = format!("{:5.1}{:5.0}", cost.cpu_seconds / cost.seconds, cost.peak_mib);
+            print!("{:10.3}{:10}", cost.seconds, if cost.seconds < 0.1 { "" } else { &usage });
             let tiles = folder.path().join("out");
             if tiles.exists() {
                 fs::remove_dir_all(tiles)?;

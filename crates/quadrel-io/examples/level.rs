@@ -21,8 +21,8 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     // `height_at` would give the roof. The floor is what a ray from the player meets on its way down.
     let centre = tree.bounds().centre();
-    let spawn = tree.nearest(centre).ok_or("the level is empty")?.point + up.unit() * EYE_HEIGHT;
-    let floor = tree.first_hit(&Ray::new(spawn, -up.unit())).map_or(spawn, |hit| hit.point);
+    let below = tree.first_hit(&Ray::new(centre, -up.unit()));
+    let floor = below.or_else(|| tree.nearest(centre)).ok_or("the level is empty")?.point;
     let eye = floor + up.unit() * EYE_HEIGHT;
     println!("the player stands at {floor:.2}");
 

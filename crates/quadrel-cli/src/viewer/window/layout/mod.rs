@@ -71,7 +71,9 @@ impl Layout {
         let has_profile = wishes.profile && height >= PROFILE_HEIGHT && take(&mut free, PROFILE_WIDTHS[0]);
         let side = large_side(free);
         let has_large_map = wishes.large_map && side >= SMALL_MAP_SIDE && take(&mut free, side);
-        let has_controls = height >= CONTROLS_LEAST_HEIGHT && take(&mut free, CONTROLS_WIDTH);
+        let leaves_picture = window.x >= 2.0 * CONTROLS_WIDTH;
+        let has_controls =
+            leaves_picture && height >= CONTROLS_LEAST_HEIGHT && take(&mut free, CONTROLS_WIDTH);
         let has_small_map = !has_large_map && is_roomy(window) && take(&mut free, SMALL_MAP_SIDE);
 
         let map = has_large_map.then_some([side, bar]).or(has_small_map.then_some([SMALL_MAP_SIDE, 0.0]));
