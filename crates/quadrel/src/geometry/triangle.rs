@@ -134,7 +134,12 @@ impl Triangle {
     /// Whether the triangle shares a point with the ball.
     #[inline]
     pub fn touches_sphere(&self, sphere: &Sphere) -> bool {
-        self.nearest_place(sphere.centre).0.sqrt() <= sphere.radius
+        let is_within = |squared: f64| squared.sqrt() <= sphere.radius;
+        let [a, b, c] = self.0.map(|corner| corner.distance_squared(sphere.centre));
+        // The first two tests settle most triangles for a tenth of the work.
+        is_within(a.min(b).min(c))
+            || self.bounds().distance(sphere.centre) <= sphere.radius
+                && is_within(self.nearest_place(sphere.centre).0)
     }
 }
 

@@ -13,6 +13,8 @@ use crate::memory::prefetch;
 
 /// Walks under way at once: enough to hide a cache miss, few enough to stay in the nearest cache.
 const WIDTH: usize = 32;
+/// Fewer walks than this are quicker one after another.
+pub(super) const FEWEST: usize = 10;
 /// Queries that a thread takes at a time.
 pub(super) const CHUNK: usize = 2048;
 
@@ -87,10 +89,7 @@ impl MeshTree {
                 searching |= u32::from(candidates[at] != 0) << at;
             }
             for at in each(searching) {
-                let cluster = self.cluster(walks.links[at]);
-                let likely = cluster.place(candidates[at].trailing_zeros() as usize);
-                prefetch(self.order.as_ptr().wrapping_add(likely), 1);
-                probes[at].search(simd, cluster, walks.links[at], candidates[at]);
+                self.search(simd, &mut probes[at], walks.links[at], candidates[at]);
                 let limit = probes[at].limit();
                 walks.tops[at] = std::hint::select_unpredictable(limit < 0.0, at as u32, walks.tops[at]);
                 walks.last_keys[at] = last_key(limit);

@@ -4,7 +4,7 @@ use fearless_simd::{dispatch, f32x8, f32x16, i32x8, mask32x16, prelude::*};
 use glam::{DVec3, Vec3};
 
 use super::MeshTree;
-use super::batch::in_chunks;
+use super::batch::{FEWEST, in_chunks};
 use super::cluster::{Cluster, MAX_TRIANGLES, MAX_VERTICES, VERTEX_GROUPS};
 use super::ray::Found;
 use super::tree::Link;
@@ -31,6 +31,9 @@ impl MeshTree {
     /// [`nearest`](Self::nearest) for many points.
     pub fn nearest_points(&self, points: &[DVec3], hits: &mut [Option<Hit>]) {
         in_chunks(points, hits, |points, hits| {
+            if points.len() < FEWEST {
+                return hits.iter_mut().zip(points).for_each(|(hit, &point)| *hit = self.nearest(point));
+            }
             let start = |at: usize, probe: &mut PointProbe| probe.aim(self, points[at]);
             let finish = |at: usize, probe: &PointProbe| hits[at] = probe.answer(self);
             dispatch!(self.simd, simd => self.walk_many(simd, points.len(), start, finish));

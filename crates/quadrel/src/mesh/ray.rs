@@ -7,7 +7,7 @@ use fearless_simd::{dispatch, f32x16, mask32x16, prelude::*};
 use glam::{DVec3, Vec3A};
 
 use super::MeshTree;
-use super::batch::{CHUNK, in_chunks};
+use super::batch::{CHUNK, FEWEST, in_chunks};
 use super::bearings::Line;
 use super::cluster::{Cluster, vertex_rounding};
 use super::tree::Link;
@@ -84,8 +84,8 @@ impl MeshTree {
         ray: &dyn Fn(usize) -> Ray,
         finish: &mut dyn FnMut(usize, &RayProbe),
     ) {
-        if count == 0 {
-            return;
+        if count < FEWEST {
+            return (0..count).for_each(|at| finish(at, &self.cast(&ray(at), stop)));
         }
         dispatch!(self.simd, simd => self.walk_many(
             simd,

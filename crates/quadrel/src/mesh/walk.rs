@@ -6,6 +6,7 @@ use super::MeshTree;
 use super::cluster::Cluster;
 use super::tree::{Link, MAX_HEIGHT};
 use crate::geometry::lanes::{Boxes, LANES};
+use crate::memory::prefetch;
 
 /// A search for the nearest something, by some measure of distance that is never negative.
 pub(super) trait Probe {
@@ -94,15 +95,25 @@ impl<const N: usize> Stacks<N> {
 }
 
 impl MeshTree {
+    /// Has a probe search a cluster, and starts loading the id that it is likely to want.
+    #[inline(always)]
+    pub(super) fn search<S: Simd>(&self, simd: S, probe: &mut impl Probe, link: Link, candidates: u32) {
+        let cluster = self.cluster(link);
+        prefetch(self.order.as_ptr().wrapping_add(cluster.place(candidates.trailing_zeros() as usize)), 1);
+        probe.search(simd, cluster, link, candidates);
+    }
+
     /// Runs one probe to its end.
     #[inline(always)]
     pub(super) fn walk<S: Simd>(&self, simd: S, probe: &mut impl Probe) {
         let (mut stack, mut top, mut link) = (Stacks::<1>::new(), 0, self.root_link());
         loop {
+            // What is read only after a first read would otherwise miss the cache in turn.
+            self.prefetch(link);
             if !link.is_cluster() {
                 stack.push(simd, &mut top, link, probe.measure(simd, &self.node(link).boxes));
             } else if let candidates @ 1.. = probe.sift(simd, self.cluster(link)) {
-                probe.search(simd, self.cluster(link), link, candidates);
+                self.search(simd, probe, link, candidates);
                 if probe.limit() < 0.0 {
                     return;
                 }

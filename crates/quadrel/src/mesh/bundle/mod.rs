@@ -77,6 +77,9 @@ impl MeshTree {
     pub(super) fn cast_bundles(&self, rays: &[Ray], hits: &mut [Option<Hit>], leave: &mut dyn FnMut(usize)) {
         // Outside this range of sizes, a volume does not fit single precision.
         let fits = (1e-3..1e9).contains(&self.extent().max_element());
+        if !fits || rays.len() < SHORTEST_RUN {
+            return (0..rays.len()).for_each(leave);
+        }
         let (bundle, mut start) = (&mut Bundle::zeroed(), 0);
         while let Some(first) = rays.get(start) {
             let others = rays[start + 1..].iter().take(PACKETS * LANES - 1);
@@ -84,7 +87,7 @@ impl MeshTree {
             start = run.end;
             let origin = first.origin - self.origin;
             let pays = run.len() >= SHORTEST_RUN && bundle.work <= MAX_WORK * run.start;
-            if !pays || !fits || !origin.is_finite() || self.is_far(origin) {
+            if !pays || !origin.is_finite() || self.is_far(origin) {
                 run.for_each(&mut *leave);
                 continue;
             }
