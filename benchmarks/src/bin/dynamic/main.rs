@@ -13,11 +13,13 @@ use anyhow::ensure;
 use benchmarks::report::{best_of, compare, heading};
 use clap::Parser;
 use quadrel::dynamic::DynamicTree;
-use quadrel::{Aabb, Axis, Rect, Sphere};
-use scene::{FRAMES, NEIGHBOURS, REACH, Scene, around};
+use quadrel::{Aabb, Axis, Rect, Sphere, View};
+use scene::{FRAMES, Layout, NEIGHBOURS, REACH, Scene, around};
 
 #[derive(Parser)]
 struct Arguments {
+    #[arg(long, value_enum, default_value = "crowds")]
+    layout: Layout,
     #[arg(long, default_value_t = 200_000)]
     items: usize,
     #[arg(long, default_value_t = 20_000)]
@@ -34,6 +36,7 @@ struct Arguments {
 
 const OURS: &str = "quadrel";
 const SINGLY: &str = "quadrel, one call each";
+const UNRESERVED: &str = "quadrel, without reserve";
 const RUNS: usize = 3;
 
 /// One contender's time for one task, and a sum over its answers.
@@ -118,6 +121,11 @@ impl Bench<'_> {
         self.record(task, OURS, seconds, self.scene.points.len(), sum);
     }
 
+    /// Times culling. Planes are rounded differently, so the sums of ids need only be close.
+    fn views(&mut self, who: &'static str, mut cull: impl FnMut(&View) -> f64) {
+        self.query("frustum", who, &self.scene.views, |view| cull(view) + 1.0 / 4096.0);
+    }
+
     /// Times the search for overlapping pairs, which returns their number.
     fn pairs(&mut self, who: &'static str, mut count: impl FnMut() -> usize) {
         let mut pairs = 0;
@@ -144,12 +152,8 @@ impl Bench<'_> {
                 );
                 peers.push((peer.who, peer.nanoseconds));
             }
-            compare(
-                if ours.who == SINGLY { "  one call each" } else { ours.task },
-                "ns",
-                ours.nanoseconds,
-                &peers,
-            );
+            let row = ours.who.strip_prefix("quadrel,").map_or(ours.task.into(), |way| format!(" {way}"));
+            compare(&row, "ns", ours.nanoseconds, &peers);
         }
         Ok(())
     }
@@ -171,24 +175,32 @@ fn ours(bench: &mut Bench) -> anyhow::Result<()> {
     let (scene, boxes) = (bench.scene, bench.boxes(0, |aabb| aabb));
     let items = || boxes.iter().copied().zip(0_u32..);
     let empty = || DynamicTree::new(Axis::Z);
-    let (mut tree, handles) = bench.edit("insert", OURS, empty, |mut tree| {
+    let insert_each = |mut tree: DynamicTree<u32>| {
         let handles: Result<Vec<_>, _> = items().map(|(aabb, id)| tree.insert(aabb, id)).collect();
         (tree, handles)
-    });
+    };
+    // The best peer here is told the number of items too.
+    let reserved = || {
+        let mut tree = empty();
+        tree.reserve(boxes.len());
+        tree
+    };
+    bench.edit("insert", OURS, reserved, insert_each).1?;
+    let (mut tree, handles) = bench.edit("insert", UNRESERVED, empty, insert_each);
     let handles = handles?;
-    bench.edit("insert an array", OURS, empty, |mut tree| tree.insert_all(items()).map(|_| tree))?;
+    bench.edit("insert an array", OURS, empty, |mut tree| tree.insert_many(items()).map(|_| tree))?;
     bench.frames(
         "move",
         OURS,
         |aabb| aabb,
         |boxes| {
-            tree.move_all(handles.iter().copied().zip(boxes.iter().copied())).expect("the handles are live");
+            tree.move_many(handles.iter().copied().zip(boxes.iter().copied())).expect("the handles are live");
         },
     );
     let moves = bench.timings.last().map_or(0.0, |timing| timing.nanoseconds);
     bench.record(peers::STRETCH, OURS, moves * 1e-9, 1, 0.0);
     let shuffled: Vec<_> = scene.shuffled.iter().map(|&id| handles[id as usize]).collect();
-    bench.edit("remove", OURS, || tree.clone(), |mut tree| tree.remove_all(&shuffled).map(|()| tree))?;
+    bench.edit("remove", OURS, || tree.clone(), |mut tree| tree.remove_many(&shuffled).map(|()| tree))?;
     bench.edit(
         "remove",
         SINGLY,
@@ -196,6 +208,7 @@ fn ours(bench: &mut Bench) -> anyhow::Result<()> {
         |mut tree| shuffled.iter().try_for_each(|&handle| tree.remove(handle).map(drop)).map(|()| tree),
     )?;
 
+    println!("{:.0} bytes an item", tree.bytes() as f64 / boxes.len() as f64);
     let points = &scene.points;
     let spots: Vec<_> = points.iter().map(|point| Rect::new(point.truncate(), point.truncate())).collect();
     let boxes: Vec<_> = points.iter().map(|&point| around(point)).collect();
@@ -211,10 +224,11 @@ fn ours(bench: &mut Bench) -> anyhow::Result<()> {
     bench.query("radius", SINGLY, &spheres, |sphere| sum_of_ids!(tree.visit_sphere(sphere)));
     let mut found = Vec::new();
     bench.query("nearest 8", OURS, points, |&point| {
-        tree.nearest(point, NEIGHBOURS, &mut found);
+        tree.k_nearest(point, NEIGHBOURS, &mut found);
         found.iter().map(|found| found.distance).sum()
     });
     bench.query("ray", OURS, &scene.rays, |ray| tree.first_hit(ray).map_or(0.0, |found| found.distance));
+    bench.views(OURS, |view| sum_of_ids!(tree.visit_view(view)));
     bench.pairs(OURS, || {
         let mut pairs = 0;
         tree.visit_pairs(|_, _| {
@@ -227,9 +241,9 @@ fn ours(bench: &mut Bench) -> anyhow::Result<()> {
 }
 
 fn main() -> anyhow::Result<()> {
-    let Arguments { items, queries, speed, seed, peers } = Arguments::parse();
+    let Arguments { layout, items, queries, speed, seed, peers } = Arguments::parse();
     ensure!(items >= NEIGHBOURS && queries > 0, "too few items or queries");
-    let scene = Scene::new(items, queries, speed, seed);
+    let scene = Scene::new(layout, items, queries, speed, seed);
     let mut bench = Bench { scene: &scene, timings: Vec::new() };
     ours(&mut bench)?;
     for peer in peers {

@@ -1,8 +1,9 @@
 //! Each peer, in every way that it offers for a task. Ground queries use a peer in two dimensions
 //! where it has them.
 
-use quadrel::Aabb;
-use quadrel::glam::DVec3;
+use quadrel::geometry::Overlap;
+use quadrel::glam::{DVec3, Vec3A, Vec4};
+use quadrel::{Aabb, View};
 
 use crate::Bench;
 use crate::scene::{FRAMES, MARGIN, NEIGHBOURS, REACH, WORLD, around, corners};
@@ -26,9 +27,38 @@ fn total(ids: impl IntoIterator<Item = u32>) -> f64 {
     ids.into_iter().map(u64::from).sum::<u64>() as f64
 }
 
+/// A frustum's planes in single precision, four to a vector: the normals' x, y and z, then the offsets.
+struct Planes([[Vec4; 4]; 2]);
+
+impl Planes {
+    fn new(view: &View) -> Self {
+        let planes = view.frustum.planes();
+        let part = |first: usize, at| {
+            Vec4::from([0, 1, 2, 3].map(|k| planes[(first + k) % planes.len()][at] as f32))
+        };
+        Self([0, 4].map(|first| [0, 1, 2, 3].map(|at| part(first, at))))
+    }
+
+    #[inline]
+    fn overlap(&self, min: Vec3A, max: Vec3A) -> Overlap {
+        let (centre, half) = ((min + max) * 0.5, (max - min) * 0.5);
+        let (mut outermost, mut innermost) = (Vec4::INFINITY, Vec4::INFINITY);
+        for [x, y, z, offset] in self.0 {
+            let distance = x * centre.x + y * centre.y + z * centre.z + offset;
+            let reach = x.abs() * half.x + y.abs() * half.y + z.abs() * half.z;
+            (outermost, innermost) = (outermost.min(distance - reach), innermost.min(distance + reach));
+        }
+        match [innermost, outermost].map(|corner| corner.cmpge(Vec4::ZERO).all()) {
+            [false, _] => Overlap::Outside,
+            [true, false] => Overlap::Partial,
+            [true, true] => Overlap::Inside,
+        }
+    }
+}
+
 pub fn parry(bench: &mut Bench) {
     use parry3d::math::Vector;
-    use parry3d::partitioning::{Bvh, BvhBuildStrategy, BvhWorkspace};
+    use parry3d::partitioning::{Bvh, BvhBuildStrategy, BvhWorkspace, TraversalAction};
 
     let convert = |aabb| {
         let [min, max] = corners(aabb).map(Vector::from);
@@ -91,6 +121,27 @@ pub fn parry(bench: &mut Bench) {
             (ray.max_distance as f32, parry3d::query::Ray::new(vector(ray.origin), vector(ray.direction)));
         let hit = bvh.cast_ray(&ray, reach, |id, reach| Some(bvh.leaf_node(id)?.cast_ray(&ray, reach)));
         hit.map_or(0.0, |(_, distance)| distance.into())
+    });
+    let mut inside = Vec::new();
+    bench.views("parry", |view| {
+        let (planes, mut sum) = (Planes::new(view), 0);
+        bvh.traverse_indexed(None, |node, index| {
+            let [min, max] = [node.mins(), node.maxs()].map(|corner| corner.to_array().into());
+            match (planes.overlap(min, max), node.leaf_data()) {
+                (Overlap::Outside, _) => {}
+                (_, Some(id)) => sum += u64::from(id),
+                (Overlap::Inside, None) => inside.push(index),
+                (Overlap::Partial, None) => return TraversalAction::Continue,
+            }
+            TraversalAction::Prune
+        });
+        for index in inside.drain(..) {
+            bvh.traverse_indexed(Some(index), |node, _| {
+                sum += u64::from(node.leaf_data().unwrap_or(0));
+                TraversalAction::Continue
+            });
+        }
+        sum as f64
     });
     bench.pairs("parry", || {
         let mut pairs = 0;

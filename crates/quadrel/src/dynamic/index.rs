@@ -1,22 +1,27 @@
 //! The tree without the caller's values: slots, handles and the three edits.
 
 use fearless_simd::Level;
-use glam::{DVec3, Vec3, Vec3A};
+use glam::{DVec3, Vec3A};
 
-use super::block::{Block, Head, NONE};
-use super::grid::{Grid, GridBox};
+use super::keying::{Box32, Keying};
+use super::leaf::{CAPACITY, Leaf};
+use super::node::{NONE, Node};
+use super::pool::{Pool, bytes, reserve};
 use crate::error::require;
-use crate::geometry::lanes::LANES;
-use crate::memory::with_huge_pages;
+use crate::memory::prefetch;
 use crate::{Aabb, Error, Result};
 
-/// The most items; blocks, of which there are fewer than two for each, then have 32-bit places.
-pub(super) const MAX_ITEMS: usize = 1 << 27;
-/// A moving item's box in the tree reaches this many of its steps ahead...
-const STEPS_AHEAD: f32 = 32.0;
-/// ...but at most this share of its leaf's longest side, since queries must try it all over that box.
-const LEAF_SHARE: f32 = 0.15;
-/// How many items are looked at to judge the grid.
+/// The bits that number a slot, a leaf or a node.
+pub(super) const SLOT_BITS: u32 = 26;
+/// The most items. There are no more leaves or nodes than that, so a leaf and a lane fit in 32 bits.
+pub(super) const MAX_ITEMS: usize = 1 << SLOT_BITS;
+/// An item that leaves its leaf's room widens it for this many more such moves...
+const MOVES_AHEAD: f32 = 32.0;
+/// ...but by at most this share of the leaf's side, since queries must try the leaf all over its room.
+const ROOM_SHARE: f32 = 1.0 / 32.0;
+/// A leaf is measured again after this many moves beyond its room.
+const MAX_WEAR: u8 = 64;
+/// How many items are looked at to judge the keying.
 const SAMPLE: usize = 64;
 
 /// Names an item for as long as it is in the tree that gave the handle out.
@@ -33,272 +38,291 @@ impl Handle {
     pub fn index(self) -> usize {
         self.slot as usize
     }
+
+    /// The handle as a number, for a physics body's user data or a script. It is never zero.
+    #[inline]
+    pub fn to_bits(self) -> u64 {
+        u64::from(self.generation) << 32 | u64::from(self.slot)
+    }
+
+    /// The handle that [`to_bits`](Self::to_bits) gave a number for. One that names no item is stale.
+    #[inline]
+    pub fn from_bits(bits: u64) -> Self {
+        Self { slot: bits as u32, generation: (bits >> 32) as u32 }
+    }
 }
 
-/// One slot for an item.
-#[derive(Clone, Debug)]
-#[repr(C, align(64))]
+/// The state of a slot.
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Entry {
-    pub bounds: Aabb,
     /// Odd while the slot is in use.
     generation: u32,
     /// The item's leaf and lane; of a free slot, the next free one.
     place: u32,
-    /// The longest side of the item's box in its leaf.
-    size: f32,
 }
 
 impl Entry {
     #[inline]
-    pub fn is_live(&self) -> bool {
+    pub fn is_live(self) -> bool {
         self.generation % 2 == 1
     }
 
     #[inline]
-    pub fn handle(&self, slot: u32) -> Handle {
-        Handle { slot, generation: self.generation }
-    }
-
-    #[inline]
-    pub fn place(&self) -> (usize, usize) {
-        (self.place as usize / LANES, self.place as usize % LANES)
+    pub fn place(self) -> (usize, usize) {
+        (self.place as usize / CAPACITY, self.place as usize % CAPACITY)
     }
 
     #[inline]
     pub fn set_place(&mut self, leaf: usize, lane: usize) {
-        self.place = (leaf * LANES + lane) as u32;
-    }
-}
-
-/// The room that an item has to move in before the tree must hear of it.
-#[derive(Clone, Copy, Debug, Default)]
-struct Room {
-    min: Vec3,
-    max: Vec3,
-    /// The widest gap allowed on any side, so that an item that shrinks gets a smaller box.
-    gap: f32,
-}
-
-impl Room {
-    #[inline]
-    fn fits(&self, item: &GridBox) -> bool {
-        let (below, above) = (item.min - Vec3A::from(self.min), Vec3A::from(self.max) - item.max);
-        let within = |gap: Vec3A| gap.cmpge(Vec3A::ZERO) & gap.cmple(Vec3A::splat(self.gap));
-        (within(below) & within(above)).all()
+        self.place = (leaf * CAPACITY + lane) as u32;
     }
 }
 
 #[derive(Clone, Debug)]
 pub(super) struct Index {
-    pub level: Level,
-    pub grid: Grid,
-    pub blocks: Vec<Block>,
-    pub heads: Vec<Head>,
-    pub free_block: u32,
+    pub simd: Level,
+    pub keying: Keying,
+    pub nodes: Pool<Node>,
+    pub leaves: Pool<Leaf>,
+    /// By slot.
     pub entries: Vec<Entry>,
-    rooms: Vec<Room>,
+    /// By slot, as the caller gave them.
+    pub bounds: Vec<Aabb>,
     free_slot: u32,
     pub len: usize,
-    /// Items to file before the grid is judged again.
+    /// Items to file before the keying is judged again.
     until_review: usize,
 }
 
 impl Index {
-    pub fn new(grid: Grid, until_review: usize) -> Self {
+    pub fn new(keying: Keying, until_review: usize) -> Self {
         let mut index = Self {
-            level: Level::new(),
-            grid,
-            blocks: Vec::new(),
-            heads: Vec::new(),
-            free_block: NONE,
+            simd: Level::new(),
+            keying,
+            nodes: Pool::EMPTY,
+            leaves: Pool::EMPTY,
             entries: Vec::new(),
-            rooms: Vec::new(),
+            bounds: Vec::new(),
             free_slot: NONE,
             len: 0,
             until_review,
         };
-        index.clear_blocks();
+        index.unfile_all();
         index
     }
 
+    /// Makes room for this many items in all.
     pub fn reserve(&mut self, items: usize) {
-        let slots = (self.len + items).saturating_sub(self.entries.len());
-        reserve(&mut self.entries, slots);
-        reserve(&mut self.rooms, slots);
-        // About 11 items share a leaf, and 7 leaves a node.
-        let blocks = ((self.len + items) / 8).saturating_sub(self.blocks.len());
-        reserve(&mut self.blocks, blocks);
-        reserve(&mut self.heads, blocks);
+        reserve(&mut self.entries, items);
+        reserve(&mut self.bounds, items);
+        // About 40 items share a leaf, and 7 leaves a node.
+        self.leaves.reserve(items / 32);
+        self.nodes.reserve(items / 160);
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.nodes.bytes() + self.leaves.bytes() + bytes(&self.entries) + bytes(&self.bounds)
     }
 
     #[inline]
-    pub fn entry(&self, handle: Handle) -> Result<&Entry> {
-        match self.entries.get(handle.index()) {
-            Some(entry) if entry.generation == handle.generation => Ok(entry),
-            _ => Err(Error::StaleHandle),
-        }
+    pub fn entry(&self, handle: Handle) -> Option<Entry> {
+        let entry = *self.entries.get(handle.index())?;
+        (entry.generation == handle.generation && entry.is_live()).then_some(entry)
     }
 
+    #[inline]
+    fn place(&self, handle: Handle) -> Result<(usize, usize)> {
+        let Some(entry) = self.entry(handle) else { return Err(Error::StaleHandle) };
+        Ok(entry.place())
+    }
+
+    /// The handle of the item in a slot.
+    #[inline]
+    pub fn handle(&self, slot: u32) -> Handle {
+        Handle { slot, generation: self.entries[slot as usize].generation }
+    }
+
+    /// The box of the item in a slot.
+    #[inline]
+    pub fn item(&self, slot: u32) -> Box32 {
+        self.keying.rounded(&self.bounds[slot as usize])
+    }
+
+    #[inline(always)]
+    pub fn prefetch_bounds(&self, slot: u32) {
+        let bounds = self.bounds.as_ptr().wrapping_add(slot as usize);
+        // They may lie across two cache lines.
+        prefetch(bounds, 1);
+        prefetch(bounds.wrapping_byte_add(size_of::<Aabb>() - 1), 1);
+    }
+
+    /// Starts loading what a move of the item in a slot, if any, will write.
+    #[inline]
+    pub fn prefetch_place(&self, slot: usize) {
+        let Some((leaf, lane)) = self.entries.get(slot).map(|entry| entry.place()) else { return };
+        let Some(leaf) = self.leaves.get(leaf) else { return };
+        prefetch(&raw const leaf.room, 1);
+        prefetch(leaf.group_of(lane), size_of_val(leaf.group_of(lane)));
+    }
+
+    #[inline]
     pub fn insert(&mut self, bounds: &Aabb) -> Result<Handle> {
-        check(bounds)?;
-        if self.free_slot == NONE {
-            require!(self.entries.len() < MAX_ITEMS, "a dynamic tree holds at most {MAX_ITEMS} items");
-            self.free_slot = self.entries.len() as u32;
-            reserve(&mut self.entries, 1);
-            reserve(&mut self.rooms, 1);
-            self.entries.push(Entry { bounds: *bounds, generation: 0, place: NONE, size: 0.0 });
-            self.rooms.push(Room::default());
-        }
-        let slot = self.free_slot;
-        let entry = &mut self.entries[slot as usize];
-        (entry.bounds, entry.generation) = (*bounds, entry.generation + 1);
-        let handle = entry.handle(slot);
-        self.free_slot = entry.place;
-        self.len += 1;
-        self.file_at_rest(slot);
-        self.count_filing();
+        let handle = self.take_slot(bounds)?;
+        self.file(handle.slot, &self.keying.rounded(bounds));
+        self.count_filings(1);
         Ok(handle)
     }
 
-    #[inline]
+    /// Gives an item a slot, and leaves it to be filed or released.
+    #[inline(always)]
+    pub fn take_slot(&mut self, bounds: &Aabb) -> Result<Handle> {
+        check(bounds)?;
+        let mut slot = self.free_slot;
+        if slot == NONE {
+            require!(self.entries.len() < MAX_ITEMS, "a dynamic tree holds at most {MAX_ITEMS} items");
+            slot = self.entries.len() as u32;
+            reserve(&mut self.entries, slot as usize + 1);
+            reserve(&mut self.bounds, slot as usize + 1);
+            self.entries.push(Entry { generation: 1, place: NONE });
+            self.bounds.push(*bounds);
+        } else {
+            let entry = &mut self.entries[slot as usize];
+            (self.free_slot, entry.generation) = (entry.place, entry.generation + 1);
+            self.bounds[slot as usize] = *bounds;
+        }
+        self.len += 1;
+        Ok(self.handle(slot))
+    }
+
+    /// Files the items that have just taken slots.
+    pub fn file_all(&mut self, handles: &[Handle]) {
+        // Filing in bulk is about three times as quick, but takes the old items with it.
+        if handles.len() >= (self.len / 3).max(CAPACITY) {
+            self.keying = self.fitted_keying().unwrap_or(self.keying);
+            self.until_review = self.entries.len();
+            self.file_in_bulk();
+        } else {
+            handles.iter().for_each(|handle| self.file(handle.slot, &self.item(handle.slot)));
+            self.count_filings(handles.len());
+        }
+    }
+
+    #[inline(always)]
     pub fn move_to(&mut self, handle: Handle, bounds: &Aabb) -> Result<()> {
-        self.entry(handle)?;
+        let (leaf, lane) = self.place(handle)?;
+        let (leaf, item) = (&mut self.leaves[leaf], self.keying.rounded(bounds));
         // Bounds that are not finite fit no room, and so meet the full check.
-        if self.rooms[handle.index()].fits(&self.grid.rounded(bounds)) && !bounds.is_empty() {
-            self.entries[handle.index()].bounds = *bounds;
+        if leaf.room.holds(&item) && leaf.large >> lane & 1 == 0 && !bounds.is_empty() {
+            leaf.set(lane, &item);
+            self.bounds[handle.index()] = *bounds;
             return Ok(());
         }
-        self.leave_room(handle.slot, bounds)
+        check(bounds)?;
+        let from = self.item(handle.slot);
+        self.bounds[handle.index()] = *bounds;
+        self.leave_room(handle.slot, from, item);
+        Ok(())
     }
 
     #[inline]
     pub fn remove(&mut self, handle: Handle) -> Result<()> {
-        let entry = self.entry(handle)?;
-        let (leaf, lane) = entry.place();
-        self.unfile(leaf, lane, entry.size);
-        self.release_slot(handle.slot);
+        let (leaf, lane) = self.place(handle)?;
+        self.unfile(leaf, lane);
+        self.release_slot(handle.index());
         Ok(())
     }
 
     pub fn clear(&mut self) {
-        self.clear_blocks();
+        self.unfile_all();
         for slot in (0..self.entries.len()).rev() {
             if self.entries[slot].is_live() {
-                self.release_slot(slot as u32);
+                self.release_slot(slot);
             }
         }
     }
 
+    /// Frees the slot of an item that is not filed.
     #[inline]
-    fn release_slot(&mut self, slot: u32) {
-        let entry = &mut self.entries[slot as usize];
+    pub fn release_slot(&mut self, slot: usize) {
+        let entry = &mut self.entries[slot];
         entry.generation = entry.generation.wrapping_add(1);
         // A slot that has run out of generations is retired, so that no old handle comes alive.
         if entry.generation != 0 {
-            entry.place = std::mem::replace(&mut self.free_slot, slot);
+            entry.place = std::mem::replace(&mut self.free_slot, slot as u32);
         }
         self.len -= 1;
     }
 
-    /// Gives an item a new room that reaches ahead along its last step.
-    fn leave_room(&mut self, slot: u32, bounds: &Aabb) -> Result<()> {
-        check(bounds)?;
-        let entry = &mut self.entries[slot as usize];
-        let ((leaf, lane), old_size) = (entry.place(), entry.size);
-        let (from, to) = (self.grid.rounded(&entry.bounds), self.grid.rounded(bounds));
-        entry.bounds = *bounds;
-        let (low, high) = (to.min - from.min, to.max - from.max);
-        let pace = low.abs().max(high.abs()).max_element();
-        let steps = LEAF_SHARE * self.heads[leaf].bounds.longest_side() / pace;
-        // A jump says nothing of the next step.
-        let (ahead, around) = if steps >= 1.0 && (low + high).is_finite() {
-            let steps = steps.min(STEPS_AHEAD);
-            ((low + high) * (steps / 2.0), pace * steps / 8.0)
+    /// Moves an item to another leaf, or widens its leaf's room along its way.
+    fn leave_room(&mut self, slot: u32, from: Box32, to: Box32) {
+        let (leaf, lane) = self.entries[slot as usize].place();
+        let Leaf { head, large, .. } = &mut self.leaves[leaf];
+        let has_shrunk = *large >> lane & 1 == 1 && from.longest_side() > 2.0 * to.longest_side();
+        if has_shrunk || !head.covers(self.keying.key(&to, slot)) {
+            self.unfile(leaf, lane);
+            self.file(slot, &to);
+        } else if head.wear == MAX_WEAR {
+            self.refit_leaf(leaf);
         } else {
-            (Vec3A::ZERO, 0.0)
-        };
-        let filed = self.set_room(slot, &to, ahead, around);
-        let key = self.grid.key(&filed, slot);
-        if self.heads[leaf].covers(key) {
-            self.blocks[leaf].set(lane, &filed);
-            self.grow(leaf, &filed);
-            self.wear(leaf, old_size);
-        } else {
-            self.unfile(leaf, lane, old_size);
-            self.file(slot, &filed, key);
+            head.wear += 1;
+            let most = Vec3A::splat(
+                ROOM_SHARE * self.keying.cell_side(head.free_bits).min(head.bounds.longest_side()),
+            );
+            let ahead = |shift: Vec3A| (shift * MOVES_AHEAD).max(-most).min(most);
+            let way =
+                Box32 { min: to.min + ahead(to.min - from.min), max: to.max + ahead(to.max - from.max) };
+            self.settle(leaf, lane, &to, &if way.is_finite() { to.union(&way) } else { to });
         }
-        self.count_filing();
-        Ok(())
-    }
-
-    /// Returns the box to file for the room.
-    #[inline]
-    fn set_room(&mut self, slot: u32, item: &GridBox, ahead: Vec3A, around: f32) -> GridBox {
-        let min = item.min + ahead.min(Vec3A::ZERO) - around;
-        let max = item.max + ahead.max(Vec3A::ZERO) + around;
-        let gap = (ahead.abs().max_element() + 3.0 * around).min(f32::MAX);
-        self.rooms[slot as usize] = Room { min: min.into(), max: max.into(), gap };
-        let filed = GridBox { min, max }.padded();
-        self.entries[slot as usize].size = filed.longest_side();
-        filed
+        self.count_filings(1);
     }
 
     #[inline]
-    fn file_at_rest(&mut self, slot: u32) {
-        let bounds = self.grid.rounded(&self.entries[slot as usize].bounds);
-        let filed = self.set_room(slot, &bounds, Vec3A::ZERO, 0.0);
-        self.file(slot, &filed, self.grid.key(&filed, slot));
-    }
-
-    #[inline]
-    fn count_filing(&mut self) {
-        self.until_review -= 1;
+    fn count_filings(&mut self, count: usize) {
+        self.until_review = self.until_review.saturating_sub(count);
         if self.until_review == 0 {
-            self.review_grid();
+            self.review_keying();
         }
     }
 
-    /// Files all items anew if they have outgrown or left the grid. As when a `Vec` doubles, that is
+    /// Files all items anew if they have outgrown or left the keying. As when a `Vec` doubles, that is
     /// rare enough to add only a constant to the mean cost of an edit.
     #[cold]
-    fn review_grid(&mut self) {
+    fn review_keying(&mut self) {
         self.until_review = self.entries.len();
-        let (mut sample, mut count) = ([DVec3::ZERO; SAMPLE], 0);
-        for run in self.entries.chunks(self.entries.len().div_ceil(SAMPLE)) {
-            if let Some(entry) = run.iter().find(|entry| entry.is_live()) {
-                sample[count] = entry.bounds.min;
-                count += 1;
-            }
-        }
-        if let Some(grid) = self.grid.better_for(&mut sample[..count]) {
-            self.grid = grid;
-            self.clear_blocks();
+        if let Some(fitted) = self.fitted_keying().filter(|fitted| !self.keying.is_near(fitted)) {
+            self.keying = fitted;
+            // One by one, which needs no memory.
+            self.unfile_all();
             for slot in 0..self.entries.len() {
                 if self.entries[slot].is_live() {
-                    self.file_at_rest(slot as u32);
+                    self.file(slot as u32, &self.item(slot as u32));
                 }
             }
         }
     }
-}
 
-/// As [`Vec::reserve`], but with huge pages: edits and queries jump all over these vectors.
-#[inline]
-pub(super) fn reserve<T>(vector: &mut Vec<T>, more: usize) {
-    if vector.capacity() - vector.len() < more {
-        let mut larger = with_huge_pages(Vec::with_capacity(vector.len() + more.max(vector.len())));
-        larger.append(vector);
-        *vector = larger;
+    /// A keying for the items, of which there is at least one.
+    fn fitted_keying(&self) -> Option<Keying> {
+        let (mut sample, mut count) = ([DVec3::ZERO; SAMPLE], 0);
+        let run = self.entries.len().div_ceil(SAMPLE);
+        for (entries, bounds) in self.entries.chunks(run).zip(self.bounds.chunks(run)) {
+            if let Some(at) = entries.iter().position(|entry| entry.is_live()) {
+                sample[count] = bounds[at].min;
+                count += 1;
+            }
+        }
+        self.keying.fitted_to(&mut sample[..count])
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn check(bounds: &Aabb) -> Result<()> {
+    // The message shows copies. A borrow would put the bounds in memory, which slows moves by half.
     require!(
         bounds.min.is_finite() && bounds.max.is_finite() && !bounds.is_empty(),
-        "bounds must be finite with min at most max, not {} to {}",
-        bounds.min,
-        bounds.max
+        "bounds must be finite with min at most max, not {:?} to {:?}",
+        bounds.min.to_array(),
+        bounds.max.to_array()
     );
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! The queries. Each narrows the items down with a walk, then decides on their exact bounds.
+//! The queries. Each makes a walk, and decides what that leaves in doubt on the exact bounds.
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
@@ -6,13 +6,10 @@ use std::ops::ControlFlow;
 
 use glam::{DVec2, DVec3};
 
-use super::grid::FAR;
 use super::probe::{Gauge, Probe};
-use super::shape::ROOT;
-use super::walk::{MAX_BATCH, MAX_PROBES};
+use super::walk::{Catch, MAX_PROBES, untagged};
 use super::{DynamicTree, Handle};
 use crate::geometry::Overlap;
-use crate::geometry::lanes::{LocalPoint, LocalView};
 use crate::memory::prefetch;
 use crate::{Aabb, Ray, Rect, Sphere, View};
 
@@ -51,13 +48,13 @@ impl Eq for Found {}
 /// set order, until the visitor breaks. A region that is empty or not a number touches nothing.
 impl<T> DynamicTree<T> {
     /// Visits the items over or under a place on the ground.
-    pub fn visit_point(&self, place: DVec2, visit: impl FnMut(Handle, &T) -> ControlFlow<()>) {
+    pub fn visit_at(&self, place: DVec2, visit: impl FnMut(Handle, &T) -> ControlFlow<()>) {
         self.visit_rect(&Rect { min: place, max: place }, visit);
     }
 
     /// Visits the items that touch a rectangle of the ground, at any height.
     pub fn visit_rect(&self, rect: &Rect, visit: impl FnMut(Handle, &T) -> ControlFlow<()>) {
-        self.visit_box(&self.column(rect), visit);
+        self.visit_box(&rect.column(self.up()), visit);
     }
 
     /// Visits the items that touch a box.
@@ -67,14 +64,10 @@ impl<T> DynamicTree<T> {
 
     /// Visits the items within a radius of a place on the ground, at any height.
     pub fn visit_circle(&self, centre: DVec2, radius: f64, visit: impl FnMut(Handle, &T) -> ControlFlow<()>) {
-        let square = Rect { min: centre - radius, max: centre + radius };
-        // A step outward makes up for the rounding of those sums.
-        let square = Rect { min: square.min.map(f64::next_down), max: square.max.map(f64::next_up) };
-        self.gather_one(
-            self.box_probe(&self.column(&square)),
-            |bounds| bounds.ground(self.up()).distance(centre) <= radius,
-            visit,
-        );
+        let probe =
+            Probe::ball(&self.index.keying, &Rect { min: centre, max: centre }.column(self.up()), radius);
+        let keep = |bounds: &Aabb| bounds.ground(self.up()).distance(centre) <= radius;
+        self.gather_one(probe.filter(|_| centre.is_finite()), keep, visit);
     }
 
     /// Visits the items that touch a ball.
@@ -86,11 +79,11 @@ impl<T> DynamicTree<T> {
         );
     }
 
-    /// [`visit_rect`](Self::visit_rect) for many rectangles or points, which is about twice as quick.
+    /// [`visit_rect`](Self::visit_rect) for many rectangles or points, which is about 1.5 times as quick.
     /// The visitor also gets the rectangle's position; calls for different ones are mixed.
     pub fn visit_rects(&self, rects: &[Rect], visit: impl FnMut(usize, Handle, &T) -> ControlFlow<()>) {
         let keep = |rect: &Rect, bounds: &Aabb| bounds.ground(self.up()).overlaps(rect);
-        self.gather_each(rects, |rect| self.box_probe(&self.column(rect)), keep, visit);
+        self.gather_each(rects, |rect| self.box_probe(&rect.column(self.up())), keep, visit);
     }
 
     /// [`visit_box`](Self::visit_box) for many boxes, as [`visit_rects`](Self::visit_rects).
@@ -105,34 +98,25 @@ impl<T> DynamicTree<T> {
     }
 
     /// Visits the items that [`View::overlap`] does not put outside a view.
-    pub fn visit_view(&self, view: &View, visit: impl FnMut(Handle, &T) -> ControlFlow<()>) {
-        let all = self.index.heads[ROOT].bounds;
-        let extent = all.min.abs().max(all.max.abs());
-        // Where single precision would overflow, the exact test decides alone.
-        let coarse = if extent.max_element() < FAR { view } else { &View::EVERYTHING };
-        let local = LocalView::new(coarse, self.index.grid.origin, extent.as_dvec3());
-        self.gather_one(Probe::View(&local), |bounds| view.overlap(bounds) != Overlap::Outside, visit);
+    pub fn visit_view(&self, view: &View, mut visit: impl FnMut(Handle, &T) -> ControlFlow<()>) {
+        let keep = |_, bounds: &Aabb| view.overlap(bounds) != Overlap::Outside;
+        let _ = self
+            .index
+            .gather_view(view, &mut |catch| self.sift(catch, keep, |_, handle, value| visit(handle, value)));
     }
 
     /// Visits the items whose bounds a ray meets.
     pub fn visit_ray(&self, ray: &Ray, visit: impl FnMut(Handle, &T) -> ControlFlow<()>) {
-        if ray.is_valid() {
-            let gauge = Gauge::along(&self.index.grid, ray);
-            let probe = Probe::Within(&gauge, gauge.cost(ray.max_distance));
-            self.gather_one(probe, |bounds| bounds.ray_span(ray).is_some(), visit);
-        }
+        self.gather_one(Probe::ray(&self.index.keying, ray), |bounds| bounds.ray_span(ray).is_some(), visit);
     }
 
     /// Visits every two items whose bounds touch, once.
     pub fn visit_pairs(&self, mut visit: impl FnMut((Handle, &T), (Handle, &T)) -> ControlFlow<()>) {
         let _ = self.index.gather_pairs(&mut |pairs| {
-            for pair in pairs {
-                let ((first, ours), (second, theirs)) = (self.item(pair[0]), self.item(pair[1]));
-                if ours.overlaps(theirs) {
-                    visit((first, self.value(first)), (second, self.value(second)))?;
-                }
-            }
-            ControlFlow::Continue(())
+            pairs.iter().try_for_each(|&[first, second]| {
+                let (first, second) = (self.index.handle(first), self.index.handle(second));
+                visit((first, self.value(first)), (second, self.value(second)))
+            })
         });
     }
 
@@ -148,30 +132,44 @@ impl<T> DynamicTree<T> {
         self.first_hit_with(ray, |handle, _| test(handle, self.value(handle)))
     }
 
+    /// The item whose bounds are nearest to a point.
+    pub fn nearest(&self, point: DVec3) -> Option<Found> {
+        let gauge = self.gauge_around(point)?;
+        self.least(&gauge, f64::INFINITY, |_, bounds| Some(bounds.distance(point)))
+    }
+
     /// Fills `found` with the `count` items whose bounds are nearest to a point, the nearest first.
-    pub fn nearest(&self, point: DVec3, count: usize, found: &mut Vec<Found>) {
+    pub fn k_nearest(&self, point: DVec3, count: usize, found: &mut Vec<Found>) {
         self.nearest_with(point, count, f64::INFINITY, found, |_, bounds| Some(bounds.distance(point)));
     }
 
-    /// As [`nearest`](Self::nearest), within `reach` and by the caller's own measure. That returns the
+    /// As [`k_nearest`](Self::k_nearest), within `max_distance` and by the caller's own measure. That returns the
     /// distance to a point within the item's bounds, or `None` to pass over the item.
-    pub fn nearest_by(
+    pub fn k_nearest_by(
         &self,
         point: DVec3,
         count: usize,
-        reach: f64,
+        max_distance: f64,
         found: &mut Vec<Found>,
         mut measure: impl FnMut(Handle, &T) -> Option<f64>,
     ) {
-        self.nearest_with(point, count, reach, found, |handle, _| measure(handle, self.value(handle)));
+        self.nearest_with(point, count, max_distance, found, |handle, _| measure(handle, self.value(handle)));
     }
 
-    fn first_hit_with(&self, ray: &Ray, mut test: impl FnMut(Handle, &Aabb) -> Option<f64>) -> Option<Found> {
-        if !ray.is_valid() {
-            return None;
-        }
-        let (mut first, mut reach) = (None, ray.max_distance);
-        self.index.search(&Gauge::along(&self.index.grid, ray), reach, &mut |slot| {
+    fn first_hit_with(&self, ray: &Ray, test: impl FnMut(Handle, &Aabb) -> Option<f64>) -> Option<Found> {
+        let gauge = ray.is_valid().then(|| Gauge::along(&self.index.keying, ray))?;
+        self.least(&gauge, ray.max_distance, test)
+    }
+
+    /// The item within `reach` to which `test` gives the least distance.
+    fn least(
+        &self,
+        gauge: &Gauge,
+        mut reach: f64,
+        mut test: impl FnMut(Handle, &Aabb) -> Option<f64>,
+    ) -> Option<Found> {
+        let mut first = None;
+        self.index.search(gauge, reach, &mut |slot| {
             let (handle, bounds) = self.item(slot);
             if let Some(distance) = test(handle, bounds).filter(|distance| (0.0..=reach).contains(distance)) {
                 let hit = Found { handle, distance };
@@ -191,11 +189,9 @@ impl<T> DynamicTree<T> {
         mut measure: impl FnMut(Handle, &Aabb) -> Option<f64>,
     ) {
         found.clear();
-        if count == 0 || !point.is_finite() || !(0.0..).contains(&reach) {
-            return;
-        }
+        let Some(gauge) = self.gauge_around(point).filter(|_| count > 0 && reach >= 0.0) else { return };
         let mut best = BinaryHeap::from(std::mem::take(found));
-        self.index.search(&self.gauge_from(point), reach, &mut |slot| {
+        self.index.search(&gauge, reach, &mut |slot| {
             let (handle, bounds) = self.item(slot);
             if let Some(distance) =
                 measure(handle, bounds).filter(|distance| (0.0..=reach).contains(distance))
@@ -217,85 +213,73 @@ impl<T> DynamicTree<T> {
     }
 
     #[inline]
-    fn box_probe(&self, aabb: &Aabb) -> Probe<'static> {
-        if aabb.is_empty() {
-            Probe::Nothing
-        } else {
-            Probe::Box(self.index.grid.rounded(aabb).padded().region())
-        }
+    fn gauge_around(&self, point: DVec3) -> Option<Gauge> {
+        point.is_finite().then(|| Gauge::around(&self.index.keying, &Aabb { min: point, max: point }))
     }
 
     #[inline]
-    fn ball_probe(&self, &Sphere { centre, radius }: &Sphere) -> Probe<'static> {
-        let local = LocalPoint::new(centre - self.index.grid.origin);
-        if centre.is_finite() && radius >= 0.0 {
-            Probe::Ball(local, Gauge::Point(local).cost(radius))
-        } else {
-            Probe::Nothing
-        }
+    fn box_probe(&self, aabb: &Aabb) -> Option<Probe> {
+        (!aabb.is_empty()).then(|| Probe::Box(self.index.keying.rounded(aabb)))
     }
 
+    #[inline]
+    fn ball_probe(&self, &Sphere { centre, radius }: &Sphere) -> Option<Probe> {
+        Probe::ball(&self.index.keying, &Aabb { min: centre, max: centre }, radius)
+            .filter(|_| centre.is_finite())
+    }
+
+    #[inline]
     fn gather_one(
         &self,
-        probe: Probe,
+        probe: Option<Probe>,
         keep: impl Fn(&Aabb) -> bool,
         mut visit: impl FnMut(Handle, &T) -> ControlFlow<()>,
     ) {
-        let _ = self.gather(&[probe], |_, bounds| keep(bounds), |_, handle, value| visit(handle, value));
+        let _ = self.index.gather(&[probe], &mut |catch| {
+            self.sift(catch, |_, bounds| keep(bounds), |_, handle, value| visit(handle, value))
+        });
     }
 
     fn gather_each<R>(
         &self,
         regions: &[R],
-        probe: impl Fn(&R) -> Probe<'static>,
+        probe: impl Fn(&R) -> Option<Probe>,
         keep: impl Fn(&R, &Aabb) -> bool,
         mut visit: impl FnMut(usize, Handle, &T) -> ControlFlow<()>,
     ) {
+        let mut probes = [None; MAX_PROBES];
         let _ = regions.chunks(MAX_PROBES).zip((0..).step_by(MAX_PROBES)).try_for_each(|(regions, first)| {
-            let probes: [_; MAX_PROBES] =
-                std::array::from_fn(|at| regions.get(at).map_or(Probe::Nothing, &probe));
-            let visit = |at: usize, handle, value: &T| visit(first + at, handle, value);
-            self.gather(&probes[..regions.len()], |at, bounds| keep(&regions[at], bounds), visit)
+            probes.iter_mut().zip(regions).for_each(|(slot, region)| *slot = probe(region));
+            self.index.gather(&probes[..regions.len()], &mut |catch| {
+                let keep = |at: usize, bounds: &Aabb| keep(&regions[at], bounds);
+                self.sift(catch, keep, |at, handle, value| visit(first + at, handle, value))
+            })
         });
     }
 
-    /// Visits those of each probe's candidates whose bounds meet `keep`.
-    fn gather(
+    /// Visits the items that are sure, and those in doubt whose bounds meet `keep`.
+    #[inline]
+    fn sift(
         &self,
-        probes: &[Probe],
+        catch: Catch,
         keep: impl Fn(usize, &Aabb) -> bool,
         mut visit: impl FnMut(usize, Handle, &T) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
-        self.index.gather(probes, &mut |candidates| {
-            // Sifting without a branch lets the reads of all entries and values overlap.
-            let (mut kept, mut count) = ([[0; 2]; MAX_BATCH], 0);
-            for &[probe, slot] in candidates {
-                prefetch(self.values.as_ptr().wrapping_add(slot as usize), 1);
-                kept[count % MAX_BATCH] = [probe, slot];
-                count += usize::from(keep(probe as usize, self.item(slot).1));
+        for &tagged in catch.sure.iter().chain(catch.doubtful) {
+            prefetch(self.values.as_ptr().wrapping_add(untagged(tagged).1), 1);
+        }
+        for (position, &tagged) in catch.sure.iter().chain(catch.doubtful).enumerate() {
+            let (probe, slot) = untagged(tagged);
+            if position < catch.sure.len() || keep(probe, &self.index.bounds[slot]) {
+                let handle = self.index.handle(slot as u32);
+                visit(probe, handle, self.value(handle))?;
             }
-            kept[..count].iter().try_for_each(|&[probe, slot]| {
-                let handle = self.item(slot).0;
-                visit(probe as usize, handle, self.value(handle))
-            })
-        })
-    }
-
-    fn gauge_from(&self, point: DVec3) -> Gauge {
-        Gauge::Point(LocalPoint::new(point - self.index.grid.origin))
+        }
+        ControlFlow::Continue(())
     }
 
     #[inline]
     fn item(&self, slot: u32) -> (Handle, &Aabb) {
-        let entry = &self.index.entries[slot as usize];
-        (entry.handle(slot), &entry.bounds)
-    }
-
-    /// All that lies over and under a rectangle.
-    fn column(&self, rect: &Rect) -> Aabb {
-        Aabb {
-            min: self.up().lift(rect.min, f64::NEG_INFINITY),
-            max: self.up().lift(rect.max, f64::INFINITY),
-        }
+        (self.index.handle(slot), &self.index.bounds[slot as usize])
     }
 }

@@ -4,272 +4,260 @@
 //! covers 1, 2, 4, 8 or 16 neighbouring cells and splits in two when it is full, as in Fagin et al.,
 //! "Extendible Hashing" (1979); that keeps leaves about two thirds full, however items cluster.
 
-use std::ops::Range;
+use super::index::Index;
+use super::keying::{Box32, nearest_key};
+use super::leaf::{CAPACITY, Leaf, lanes};
+use super::node::{CELL_BITS, Child, Head, NONE, Node, ROOT, cells, differing_bits, mask_of};
+use crate::memory::prefetch;
 
-use super::block::{Block, CELL_BITS, Head, NONE, differing_bits};
-use super::grid::GridBox;
-use super::index::{Index, reserve};
-use crate::geometry::lanes::{LANES, set_bits};
-
-/// The node that covers every key. It alone may have fewer than two children.
-pub(super) const ROOT: usize = 0;
 /// A leaf with no more items than this joins its neighbour...
-const SPARSE: u32 = 3;
-/// ...if that leaves room for a few more, so that an item that comes and goes causes no churn.
-const MERGED: u32 = 12;
-/// A leaf's bounds are measured again after this many items have left or moved.
-const MAX_WEAR: u8 = 16;
+const SPARSE: usize = 12;
+/// ...if that leaves room for some more, so that items that come and go cause no churn.
+const MERGED: usize = 48;
 
 impl Index {
     /// Leaves only an empty root.
-    pub(super) fn clear_blocks(&mut self) {
-        self.blocks.clear();
-        self.heads.clear();
-        self.free_block = NONE;
-        self.allocate(Head::new(0, 128, false));
+    pub(super) fn unfile_all(&mut self) {
+        self.nodes.clear();
+        self.leaves.clear();
+        self.nodes.add(Node::new(0, 128));
     }
 
     /// Files an item under its key.
-    pub(super) fn file(&mut self, slot: u32, bounds: &GridBox, key: u128) {
-        let mut node = ROOT;
+    pub(super) fn file(&mut self, slot: u32, item: &Box32) {
+        let (key, mut node) = (self.keying.key(item, slot), ROOT);
         let leaf = loop {
-            let child = match self.blocks[node].links[self.heads[node].cell(key)] {
-                NONE => break self.add_leaf(node, key),
-                child => child as usize,
-            };
-            self.prefetch_block(child);
-            let head = &self.heads[child];
-            if !head.covers(key) {
-                node = self.add_node_above(child, differing_bits(head.key ^ key));
-            } else if !head.is_leaf {
-                node = child;
-            } else if head.occupied == (1 << LANES) - 1 {
-                self.split(child);
-            } else {
-                break child;
+            let cell = self.nodes[node].cell(key);
+            if self.nodes[node].links[cell] == NONE {
+                return self.add_leaf(node, key);
+            }
+            match self.nodes[node].child(cell) {
+                Child::Node(child) => {
+                    self.nodes[child].prefetch_links();
+                    node = if self.nodes[child].head.covers(key) {
+                        child
+                    } else {
+                        self.add_node_above(child, key)
+                    };
+                }
+                Child::Leaf(leaf) => {
+                    prefetch(&raw const self.leaves[leaf].head, 1);
+                    if self.leaves[leaf].occupied != u64::MAX {
+                        break leaf;
+                    }
+                    self.split(leaf);
+                }
             }
         };
-        self.put(leaf, slot, bounds);
-        self.grow(leaf, bounds);
+        self.put(leaf, slot, item);
     }
 
-    /// Takes an item out of its leaf. `size` is its longest side.
+    /// Takes an item out of its leaf.
     #[inline]
-    pub(super) fn unfile(&mut self, leaf: usize, lane: usize, size: f32) {
-        let head = &mut self.heads[leaf];
-        head.occupied &= !(1 << lane);
-        if head.occupied.count_ones() > SPARSE || !self.merge(leaf) {
-            self.wear(leaf, size);
+    pub(super) fn unfile(&mut self, at: usize, lane: usize) {
+        let leaf = &mut self.leaves[at];
+        let was_large = leaf.large >> lane & 1 == 1;
+        leaf.occupied &= !(1 << lane);
+        leaf.large &= !(1 << lane);
+        if !(leaf.len() <= SPARSE && self.merge(at)) && was_large {
+            self.forget_large(at, lane);
         }
     }
 
-    /// Notes that a box of this size has left a leaf, whose bounds may now be too large.
-    #[inline]
-    pub(super) fn wear(&mut self, leaf: usize, size: f32) {
-        let head = &mut self.heads[leaf];
-        head.wear += 1;
-        // The bounds of a huge item would draw every query here, so they go at once.
-        if head.wear == MAX_WEAR || size >= 0.9 * head.bounds.longest_side() {
-            head.wear = 0;
-            self.refit(leaf);
+    /// The bounds of a huge item would draw every query to its leaf, so they go with it.
+    fn forget_large(&mut self, at: usize, lane: usize) {
+        let leaf = &self.leaves[at];
+        let half = leaf.head.bounds.longest_side() / 2.0;
+        let is_huge = |lane| leaf.get(lane).longest_side() >= half;
+        if is_huge(lane) && !lanes(leaf.large).any(is_huge) {
+            self.refit_leaf(at);
         }
-    }
-
-    /// Makes a block and its ancestors hold a box.
-    #[inline]
-    pub(super) fn grow(&mut self, mut block: usize, bounds: &GridBox) {
-        while let Some(head) = self.heads.get(block).filter(|head| !head.bounds.holds(bounds)) {
-            block = self.set_bounds(block, head.bounds.union(bounds));
-        }
-    }
-
-    /// Shrinks a block and its ancestors around their lanes.
-    fn refit(&mut self, mut block: usize) {
-        while let Some(head) = self.heads.get(block) {
-            let bounds = self.blocks[block].around(head.occupied);
-            if bounds == head.bounds {
-                break;
-            }
-            block = self.set_bounds(block, bounds);
-        }
-    }
-
-    /// Returns the parent, which for the root is out of range.
-    #[inline]
-    fn set_bounds(&mut self, block: usize, bounds: GridBox) -> usize {
-        let head = &mut self.heads[block];
-        head.bounds = bounds;
-        if let Some(parent) = self.blocks.get_mut(head.parent as usize) {
-            parent.set(head.lane.into(), &bounds);
-        }
-        head.parent as usize
     }
 
     /// Gives an item a free lane of a leaf.
     #[inline]
-    fn put(&mut self, leaf: usize, slot: u32, bounds: &GridBox) {
-        let (head, block) = (&mut self.heads[leaf], &mut self.blocks[leaf]);
-        let lane = head.occupied.trailing_ones() as usize % LANES;
-        head.occupied |= 1 << lane;
-        block.set(lane, bounds);
-        block.links[lane] = slot;
-        self.entries[slot as usize].set_place(leaf, lane);
+    fn put(&mut self, at: usize, slot: u32, item: &Box32) {
+        let leaf = &mut self.leaves[at];
+        let lane = leaf.occupied.trailing_ones() as usize % CAPACITY;
+        leaf.occupied |= 1 << lane;
+        leaf.slots[lane] = slot;
+        self.entries[slot as usize].set_place(at, lane);
+        self.settle(at, lane, item, item);
     }
 
-    /// Adds a leaf over as many empty cells around a key as it can cover.
-    fn add_leaf(&mut self, node: usize, key: u128) -> usize {
-        let (head, links) = (&self.heads[node], &self.blocks[node].links);
-        let is_empty = |bits: &u8| links[cells(head.cell(key), *bits)].iter().all(|&link| link == NONE);
+    /// Stores an item's box in its lane, and makes room for it anywhere in `way`.
+    #[inline(always)]
+    pub(super) fn settle(&mut self, at: usize, lane: usize, item: &Box32, way: &Box32) {
+        let leaf = &mut self.leaves[at];
+        let is_small = item.is_no_larger_than(self.keying.small_size(leaf.head.free_bits));
+        if !leaf.ruler.spans(way) {
+            return self.refit_leaf(at);
+        }
+        leaf.set(lane, item);
+        if is_small {
+            leaf.large &= !(1 << lane);
+            leaf.room = leaf.room.union(way);
+        } else {
+            leaf.large |= 1 << lane;
+        }
+        let (mut child, way) = (Some(Child::Leaf(at)), way.padded());
+        while let Some(small) = child.filter(|&child| !self.head(child).bounds.holds(&way)) {
+            child = self.set_bounds(small, self.head(small).bounds.union(&way)).map(Child::Node);
+        }
+    }
+
+    /// Measures a leaf and its ancestors again.
+    pub(super) fn refit_leaf(&mut self, at: usize) {
+        let Leaf { slots, occupied, .. } = self.leaves[at];
+        self.fill(at, lanes(occupied).map(|lane| slots[lane]));
+        let parent = self.set_bounds(Child::Leaf(at), self.leaves[at].head.bounds);
+        self.refit_nodes(parent);
+    }
+
+    /// Measures a node and its ancestors again.
+    fn refit_nodes(&mut self, mut node: Option<usize>) {
+        while let Some(at) = node {
+            let bounds = self.nodes[at].around();
+            if bounds == self.nodes[at].head.bounds {
+                break;
+            }
+            node = self.set_bounds(Child::Node(at), bounds);
+        }
+    }
+
+    /// Returns the parent.
+    #[inline]
+    fn set_bounds(&mut self, child: Child, bounds: Box32) -> Option<usize> {
+        let head = self.head_mut(child);
+        head.bounds = bounds;
+        let (parent, lane) = (head.parent as usize, head.lane.into());
+        self.nodes.get_mut(parent)?.set(lane, &bounds);
+        Some(parent)
+    }
+
+    /// Adds a leaf for one item, over as many empty cells around its key as it can cover.
+    fn add_leaf(&mut self, at: usize, key: u128) {
+        let node = &self.nodes[at];
+        let is_empty = |bits: &u8| node.links[cells(node.cell(key), *bits)].iter().all(|&link| link == NONE);
         let bits = (1..=CELL_BITS).take_while(is_empty).last().unwrap_or(0);
-        let leaf = self.allocate(Head::new(key, head.cell_bits() + bits, true));
-        self.attach(leaf, node);
-        leaf
+        self.build(at, node.cell_bits() + bits, &mut [key], &mut [0]);
+        self.refit_nodes(Some(at));
     }
 
-    /// Puts a node between a block and its parent, to part keys that differ in their last `bits`.
-    fn add_node_above(&mut self, block: usize, bits: u8) -> usize {
-        let Head { key, bounds, .. } = self.heads[block];
-        let parent = self.detach(block);
-        let node = self.allocate(Head { bounds, ..Head::new(key, bits.next_multiple_of(CELL_BITS), false) });
-        self.attach(node, parent);
-        let free_bits = &mut self.heads[block].free_bits;
-        *free_bits = bits.min(*free_bits);
-        self.attach(block, node);
+    /// Puts a node between one and its parent, to part it from a key.
+    fn add_node_above(&mut self, below: usize, key: u128) -> usize {
+        let head = self.nodes[below].head;
+        let parent = self.detach(Child::Node(below));
+        let node = self.nodes.add(Node::new(key, differing_bits(head.key ^ key).next_multiple_of(CELL_BITS)));
+        self.nodes[node].head.bounds = head.bounds;
+        self.attach(Child::Node(node), parent);
+        self.attach(Child::Node(below), node);
         node
     }
 
     /// Divides a full leaf at the first bit in which its keys differ.
+    #[inline(never)]
     fn split(&mut self, leaf: usize) {
-        let block = self.blocks[leaf].clone();
-        let keys: [u128; LANES] =
-            std::array::from_fn(|lane| self.grid.key(&block.get(lane), block.links[lane]));
-        let bits = differing_bits(keys.iter().fold(0, |difference, key| difference | key ^ keys[0]));
-        if bits <= self.heads[self.heads[leaf].parent as usize].cell_bits() {
-            self.heads[leaf].key = keys[0];
-            self.add_node_above(leaf, bits);
+        let Leaf { slots, head, .. } = self.leaves[leaf];
+        slots.iter().for_each(|&slot| self.prefetch_bounds(slot));
+        let mut keys = slots.map(|slot| self.keying.key(&self.item(slot), slot));
+        // The leaf's room lets items stray a little from its cells.
+        for key in keys.iter_mut().filter(|key| !head.covers(**key)) {
+            *key = nearest_key(*key, head.key, head.free_bits);
         }
-        let node = self.detach(leaf);
-        let parting = 1 << (bits - 1);
-        let moved =
-            (0..LANES).fold(0, |mask, lane| mask | u32::from((keys[lane] ^ keys[0]) & parting != 0) << lane);
-        let half = |key, occupied| Head {
-            occupied,
-            bounds: block.around(occupied),
-            ..Head::new(key, bits - 1, true)
-        };
-        self.heads[leaf] = half(keys[0], moved ^ ((1 << LANES) - 1));
-        let sibling = self.allocate(half(keys[0] ^ parting, moved));
-        for lane in set_bits(moved) {
-            self.entries[block.links[lane] as usize].set_place(sibling, lane);
-        }
-        self.blocks[sibling] = block;
-        self.attach(leaf, node);
-        self.attach(sibling, node);
+        let node = self.detach(Child::Leaf(leaf));
+        self.leaves.release(leaf);
+        self.build(node, head.free_bits, &mut keys, &mut [0; CAPACITY]);
     }
 
     /// Removes a leaf if it is empty or its neighbour can take its items, and says whether it did.
     fn merge(&mut self, leaf: usize) -> bool {
-        let Head { occupied, bounds, parent, .. } = self.heads[leaf];
-        let node = parent as usize;
-        self.prefetch_block(leaf);
-        self.prefetch_block(node);
-        if occupied == 0 {
-            self.detach(leaf);
-            self.refit(node);
-        } else {
-            let Some((neighbour, bits)) = self.neighbour_with_room(leaf) else { return false };
-            for lane in set_bits(occupied) {
-                let block = &self.blocks[leaf];
-                self.put(neighbour, block.links[lane], &block.get(lane));
-            }
-            self.detach(leaf);
-            self.detach(neighbour);
-            self.heads[neighbour].free_bits = self.heads[node].cell_bits() + bits;
-            self.heads[neighbour].bounds = self.heads[neighbour].bounds.union(&bounds);
-            self.attach(neighbour, node);
-            self.refit(neighbour);
+        let occupied = self.leaves[leaf].occupied;
+        let neighbour = self.neighbour_with_room(leaf);
+        if occupied != 0 && neighbour.is_none() {
+            return false;
         }
-        self.release(leaf);
-        if node != ROOT && self.heads[node].occupied.is_power_of_two() {
+        let node = self.detach(Child::Leaf(leaf));
+        if let Some((neighbour, free_bits)) = neighbour {
+            lanes(occupied).for_each(|lane| self.prefetch_bounds(self.leaves[leaf].slots[lane]));
+            self.detach(Child::Leaf(neighbour));
+            self.leaves[neighbour].head.free_bits = free_bits;
+            self.attach(Child::Leaf(neighbour), node);
+            for lane in lanes(occupied) {
+                let slot = self.leaves[leaf].slots[lane];
+                self.put(neighbour, slot, &self.item(slot));
+            }
+        }
+        self.leaves.release(leaf);
+        self.refit_nodes(Some(node));
+        if node != ROOT && self.nodes[node].head.occupied.is_power_of_two() {
             self.skip(node);
         }
         true
     }
 
-    /// The one other child in the smallest run of 2^bits cells that a leaf shares, and those bits.
-    fn neighbour_with_room(&self, leaf: usize) -> Option<(usize, u8)> {
-        let Head { occupied, parent, lane, .. } = self.heads[leaf];
-        let node = &self.heads[parent as usize];
+    /// The one other child in the smallest run of cells that a leaf shares, and that run's free bits.
+    fn neighbour_with_room(&self, at: usize) -> Option<(usize, u8)> {
+        let (leaf, Head { parent, lane, .. }) = (&self.leaves[at], self.leaves[at].head);
+        let node = &self.nodes[parent as usize];
         let (others, bits) = (1..=CELL_BITS).find_map(|bits| {
-            let run = cells(lane.into(), bits);
-            let others = node.occupied & !(1 << lane) & ((1 << run.end) - (1 << run.start));
+            let others = node.head.occupied & !(1 << lane) & mask_of(&cells(lane.into(), bits));
             (others != 0).then_some((others, bits))
         })?;
-        let neighbour = self.blocks[parent as usize].links[others.trailing_zeros() as usize] as usize;
-        let has_room = || self.heads[neighbour].occupied.count_ones() + occupied.count_ones() <= MERGED;
-        (others.is_power_of_two() && u32::from(node.leaves) & others != 0 && has_room())
-            .then_some((neighbour, bits))
+        let Child::Leaf(neighbour) = node.child(others.trailing_zeros() as usize) else { return None };
+        (others.is_power_of_two() && self.leaves[neighbour].len() + leaf.len() <= MERGED)
+            .then_some((neighbour, node.cell_bits() + bits))
     }
 
     /// Replaces a node by its only child.
     fn skip(&mut self, node: usize) {
-        let child = self.blocks[node].links[self.heads[node].occupied.trailing_zeros() as usize] as usize;
-        let parent = self.detach(node);
-        if self.heads[child].is_leaf {
-            self.heads[child].free_bits = self.heads[parent].cell_bits();
+        let child = self.nodes[node].child(self.nodes[node].head.occupied.trailing_zeros() as usize);
+        let parent = self.detach(Child::Node(node));
+        if let Child::Leaf(leaf) = child {
+            self.leaves[leaf].head.free_bits = self.nodes[parent].cell_bits();
         }
         self.attach(child, parent);
-        self.release(node);
+        self.nodes.release(node);
     }
 
-    /// The cells of a node that a child covers.
-    fn cells_of(&self, child: usize, node: usize) -> Range<usize> {
-        let (child, node) = (&self.heads[child], &self.heads[node]);
-        cells(node.cell(child.key), child.free_bits.saturating_sub(node.cell_bits()))
-    }
-
-    fn attach(&mut self, child: usize, node: usize) {
-        let cells = self.cells_of(child, node);
-        let head = &mut self.heads[child];
-        (head.parent, head.lane) = (node as u32, cells.start as u8);
-        let is_leaf = head.is_leaf;
-        self.blocks[node].set(cells.start, &head.bounds);
-        self.heads[node].occupied |= 1 << cells.start;
-        self.heads[node].leaves |= u16::from(is_leaf) << cells.start;
-        self.blocks[node].links[cells].fill(child as u32);
+    pub(super) fn attach(&mut self, child: Child, at: usize) {
+        let (head, node) = (*self.head(child), &mut self.nodes[at]);
+        let (Child::Node(link) | Child::Leaf(link)) = child;
+        let cells = node.cells_of(&head);
+        let lane = cells.start;
+        node.set(lane, &head.bounds);
+        node.head.occupied |= 1 << lane;
+        if matches!(child, Child::Leaf(_)) {
+            node.head.leaves |= mask_of(&cells);
+        }
+        node.links[cells].fill(link as u32);
+        *self.head_mut(child) = Head { parent: at as u32, lane: lane as u8, ..head };
     }
 
     /// Returns the node that the child hung from.
-    fn detach(&mut self, child: usize) -> usize {
-        let node = self.heads[child].parent as usize;
-        let cells = self.cells_of(child, node);
-        self.heads[node].occupied &= !(1 << cells.start);
-        self.heads[node].leaves &= !(1 << cells.start);
-        self.blocks[node].links[cells].fill(NONE);
-        node
+    fn detach(&mut self, child: Child) -> usize {
+        let head = *self.head(child);
+        let node = &mut self.nodes[head.parent as usize];
+        let cells = node.cells_of(&head);
+        node.head.occupied &= !mask_of(&cells);
+        node.head.leaves &= !mask_of(&cells);
+        node.links[cells].fill(NONE);
+        head.parent as usize
     }
 
-    fn allocate(&mut self, head: Head) -> usize {
-        let block = self.free_block as usize;
-        if self.free_block == NONE {
-            reserve(&mut self.heads, 1);
-            reserve(&mut self.blocks, 1);
-            self.heads.push(head);
-            self.blocks.push(Block::EMPTY);
-            return self.heads.len() - 1;
+    #[inline]
+    pub(super) fn head(&self, child: Child) -> &Head {
+        match child {
+            Child::Node(node) => &self.nodes[node].head,
+            Child::Leaf(leaf) => &self.leaves[leaf].head,
         }
-        self.free_block = std::mem::replace(&mut self.heads[block], head).parent;
-        self.blocks[block].links = [NONE; LANES];
-        block
     }
 
-    fn release(&mut self, block: usize) {
-        self.heads[block].parent = std::mem::replace(&mut self.free_block, block as u32);
+    #[inline]
+    fn head_mut(&mut self, child: Child) -> &mut Head {
+        match child {
+            Child::Node(node) => &mut self.nodes[node].head,
+            Child::Leaf(leaf) => &mut self.leaves[leaf].head,
+        }
     }
-}
-
-/// The aligned run of 2^bits cells that holds `cell`.
-fn cells(cell: usize, bits: u8) -> Range<usize> {
-    let first = cell >> bits << bits;
-    first..first + (1 << bits)
 }

@@ -1,12 +1,14 @@
 use std::collections::BTreeMap;
 use std::ops::ControlFlow::{self, Break, Continue};
+use std::panic::AssertUnwindSafe;
 
 use fastrand::Rng;
 use glam::{DVec2, DVec3};
 
-use super::block::NONE;
+use super::keying::Box32;
+use super::leaf::lanes;
+use super::node::{Child, NONE, ROOT, mask_of};
 use super::probe::Probe;
-use super::shape::ROOT;
 use super::{DynamicTree, Found, Handle};
 use crate::geometry::lanes::set_bits;
 use crate::geometry::{Cone, Overlap};
@@ -24,46 +26,60 @@ struct Census {
 fn validate<T>(tree: &DynamicTree<T>) -> Census {
     let (index, mut census, mut stack) = (&tree.index, Census::default(), vec![(ROOT, 0)]);
     while let Some((at, depth)) = stack.pop() {
-        let (head, block) = (&index.heads[at], &index.blocks[at]);
+        let (node, mut cells, mut leaves) = (&index.nodes[at], [NONE; 16], 0);
         (census.blocks, census.depth) = (census.blocks + 1, census.depth.max(depth));
-        assert!(at == ROOT || head.occupied.count_ones() > u32::from(!head.is_leaf), "a needless block");
-        let mut cells = [NONE; 16];
-        for lane in set_bits(head.occupied) {
-            let (bounds, link) = (block.get(lane), block.links[lane]);
-            assert!(head.bounds.holds(&bounds));
-            if head.is_leaf {
-                let entry = &index.entries[link as usize];
-                assert!(entry.is_live() && tree.values[link as usize].is_some());
-                assert_eq!(entry.place(), (at, lane));
-                assert!(bounds.holds(&index.grid.rounded(&entry.bounds).padded()));
-                assert!(head.covers(index.grid.key(&bounds, link)));
-                census.items += 1;
-            } else {
-                let child = &index.heads[link as usize];
-                assert_eq!(
-                    (child.parent as usize, usize::from(child.lane), child.bounds),
-                    (at, lane, bounds)
-                );
-                assert_eq!(child.is_leaf, head.leaves >> lane & 1 == 1);
-                assert!(head.covers(child.key));
-                assert!(if child.is_leaf {
-                    child.free_bits >= head.cell_bits()
-                } else {
-                    child.free_bits <= head.cell_bits()
-                });
-                let run = lane..lane + (1 << child.free_bits.saturating_sub(head.cell_bits()));
-                assert!(run.contains(&head.cell(child.key)));
-                cells[run].fill(link);
-                stack.push((link as usize, depth + 1));
+        assert!(at == ROOT || node.head.occupied.count_ones() > 1, "a needless node");
+        for lane in set_bits(node.head.occupied.into()) {
+            let (child, run) = (index.head(node.child(lane)), node.cells_of(index.head(node.child(lane))));
+            assert_eq!(
+                (child.parent as usize, usize::from(child.lane), child.bounds),
+                (at, lane, node.get(lane))
+            );
+            assert!(
+                node.head.bounds.holds(&child.bounds) && node.head.covers(child.key) && run.start == lane
+            );
+            cells[run.clone()].fill(node.links[lane]);
+            match node.child(lane) {
+                Child::Node(below) => {
+                    assert!(child.free_bits <= node.cell_bits());
+                    stack.push((below, depth + 1));
+                }
+                Child::Leaf(leaf) => {
+                    assert!(child.free_bits >= node.cell_bits());
+                    leaves |= mask_of(&run);
+                    (census.items, census.blocks) =
+                        (census.items + validate_leaf(tree, leaf), census.blocks + 1);
+                }
             }
         }
-        assert!(head.is_leaf || cells == block.links);
+        assert_eq!((cells, leaves), (node.links, node.head.leaves));
     }
-    let next_free = |&block: &u32| Some(index.heads.get(block as usize)?.parent);
-    let free = std::iter::successors(Some(index.free_block), next_free).count() - 1;
-    assert_eq!((census.items, census.blocks + free), (tree.len(), index.blocks.len()));
+    assert_eq!((census.items, census.blocks), (tree.len(), index.nodes.in_use() + index.leaves.in_use()));
     assert!(census.depth <= 32);
     census
+}
+
+/// Returns the number of items.
+fn validate_leaf<T>(tree: &DynamicTree<T>, at: usize) -> usize {
+    let (index, leaf) = (&tree.index, &tree.index.leaves[at]);
+    assert!(leaf.occupied != 0 && leaf.large & !leaf.occupied == 0);
+    assert!(leaf.room == Box32::EMPTY || leaf.head.bounds.holds(&leaf.room.padded()));
+    assert!(
+        leaf.room == Box32::EMPTY
+            || leaf.ruler.spans(&leaf.room)
+            || leaf.ruler.step_and_slack().1.is_infinite()
+    );
+    for lane in lanes(leaf.occupied) {
+        let (slot, item) = (leaf.slots[lane], index.item(leaf.slots[lane]));
+        assert!(index.entries[slot as usize].is_live() && tree.values[slot as usize].is_some());
+        assert_eq!(
+            (index.entries[slot as usize].place(), leaf.steps(lane)),
+            ((at, lane), leaf.ruler.steps(&item))
+        );
+        assert!(leaf.head.bounds.holds(&item.padded()) && leaf.get(lane).holds(&item));
+        assert!(leaf.large >> lane & 1 == 1 || leaf.room.holds(&item));
+    }
+    leaf.len()
 }
 
 /// Where a test's items lie.
@@ -158,7 +174,7 @@ fn assert_queries(tree: &DynamicTree<Aabb>, model: &Model, scene: &mut Scene) {
     assert_visits(
         model,
         |b| b.ground(up).contains(up.ground(corner)),
-        |v| tree.visit_point(up.ground(corner), v),
+        |v| tree.visit_at(up.ground(corner), v),
     );
     assert_visits(model, |b| b.ground(up).distance(place) <= radius, |v| tree.visit_circle(place, radius, v));
     assert_visits(
@@ -199,8 +215,9 @@ fn assert_queries(tree: &DynamicTree<Aabb>, model: &Model, scene: &mut Scene) {
     assert_eq!(tree.first_hit(&ray), ranked(model, entry).first().copied());
 
     let (count, mut found) = (scene.rng.usize(..40), Vec::new());
-    tree.nearest(point, count, &mut found);
+    tree.k_nearest(point, count, &mut found);
     assert_eq!(found, ranked(model, |b| Some(b.distance(point)))[..count.min(model.len())]);
+    assert_eq!(tree.nearest(point), ranked(model, |b| Some(b.distance(point))).first().copied());
 
     let mut view = View::EVERYTHING;
     if let Ok(camera) = Camera::new(point, corner, up, Lens::Perspective { fov_degrees: 40.0 }, [4, 3]) {
@@ -242,7 +259,12 @@ fn any_sequence_of_edits_agrees_with_brute_force() {
             // The tree fills, churns, and drains to nothing.
             let (inserts, removals) = [(6, 1), (1, 1), (0, 8)][step / 800];
             let (choice, at) = (scene.rng.u8(..10), scene.rng.usize(..handles.len().max(1)));
-            if choice < inserts || handles.is_empty() {
+            if step % 300 == 100 && step < 1000 && seed % 3 > 0 {
+                let items: Vec<_> = (0..scene.rng.usize(..200)).map(|_| scene.aabb()).collect();
+                let added = tree.insert_many(items.iter().map(|&bounds| (bounds, bounds))).unwrap();
+                model.extend(added.iter().copied().zip(items));
+                handles.extend(added);
+            } else if choice < inserts || handles.is_empty() {
                 let bounds = scene.aabb();
                 handles.push(tree.insert(bounds, bounds).unwrap());
                 assert!(model.insert(handles[handles.len() - 1], bounds).is_none());
@@ -271,7 +293,7 @@ fn any_sequence_of_edits_agrees_with_brute_force() {
                 );
             }
         }
-        tree.remove_all(&handles).unwrap();
+        tree.remove_many(&handles).unwrap();
         assert_eq!(validate(&tree), Census { items: 0, blocks: 1, depth: 0 });
     }
 }
@@ -285,7 +307,7 @@ fn triangles_work_through_the_callers_tests() {
     };
     let triangles: Vec<_> = (0..1000).map(|_| triangle(&mut scene)).collect();
     let mut tree = DynamicTree::new(Axis::Y);
-    tree.insert_all(triangles.iter().map(|t| (t.bounds(), *t))).unwrap();
+    tree.insert_many(triangles.iter().map(|t| (t.bounds(), *t))).unwrap();
     let (mut found, mut hits) = (Vec::new(), 0);
     for target in &triangles[..300] {
         let (ray, point) = (scene.ray(target.0[0].midpoint(target.0[1])), scene.point());
@@ -295,7 +317,7 @@ fn triangles_work_through_the_callers_tests() {
         hits += usize::from(first.is_some());
 
         let reach = 10.0 * scene.unit;
-        tree.nearest_by(point, 3, reach, &mut found, |_, t| Some(t.nearest(point, 0).distance));
+        tree.k_nearest_by(point, 3, reach, &mut found, |_, t| Some(t.nearest(point, 0).distance));
         let mut wanted: Vec<_> =
             triangles.iter().map(|t| t.nearest(point, 0).distance).filter(|&d| d <= reach).collect();
         wanted.sort_by(f64::total_cmp);
@@ -319,9 +341,17 @@ fn a_stale_handle_is_an_error_even_when_its_slot_is_used_again() {
         assert_eq!(stale.index(), new.index());
         assert!(matches!(tree.remove(stale), Err(Error::StaleHandle)));
         assert!(matches!(tree.move_to(stale, CUBE), Err(Error::StaleHandle)));
-        assert!(tree.get(stale).is_err() && tree.get_mut(stale).is_err() && tree.bounds(stale).is_err());
+        assert!(
+            tree.get(stale).is_none() && tree.get_mut(stale).is_none() && tree.bounds_of(stale).is_none()
+        );
     }
-    assert_eq!((tree.get(new).ok(), validate(&tree).items), (Some(&3), 1));
+    let free = tree.insert(CUBE, 4).unwrap();
+    tree.remove(free).unwrap();
+    for bits in [0, u64::MAX, free.to_bits(), free.to_bits() + (1 << 32)] {
+        assert!(!tree.contains(Handle::from_bits(bits)) && tree.remove(Handle::from_bits(bits)).is_err());
+    }
+    assert!(tree.contains(Handle::from_bits(new.to_bits())));
+    assert_eq!((tree.get(new), validate(&tree).items), (Some(&3), 1));
 }
 
 #[test]
@@ -332,10 +362,10 @@ fn bad_bounds_are_refused_and_change_nothing() {
         let bad = Aabb { max: CUBE.max.with_y(y), ..CUBE };
         assert!(tree.insert(bad, ()).is_err() && tree.move_to(handle, bad).is_err());
         assert!(DynamicTree::<()>::with_bounds(Axis::Z, bad).is_err());
-        let error = tree.insert_all([(CUBE, ()), (bad, ())]).unwrap_err();
+        let error = tree.insert_many([(CUBE, ()), (bad, ())]).unwrap_err();
         assert!(error.to_string().starts_with("item 1: bounds must be finite"), "{error}");
     }
-    assert_eq!((tree.bounds(handle).ok(), validate(&tree).items), (Some(CUBE), 1));
+    assert_eq!((tree.bounds_of(handle), validate(&tree).items), (Some(CUBE), 1));
 }
 
 #[test]
@@ -343,7 +373,7 @@ fn regions_that_are_not_numbers_touch_nothing() {
     let mut tree = DynamicTree::new(Axis::Z);
     tree.insert(CUBE, ()).unwrap();
     let never = |_: Handle, (): &()| -> ControlFlow<()> { panic!("an item was visited") };
-    tree.visit_point(DVec2::NAN, never);
+    tree.visit_at(DVec2::NAN, never);
     tree.visit_box(&Aabb { min: CUBE.max, max: CUBE.min }, never);
     tree.visit_circle(DVec2::NAN, 1.0, never);
     tree.visit_sphere(&Sphere { centre: DVec3::ZERO, radius: f64::NAN }, never);
@@ -352,39 +382,75 @@ fn regions_that_are_not_numbers_touch_nothing() {
         assert_eq!(tree.first_hit(&ray), None);
     }
     let mut found = Vec::new();
-    tree.nearest(DVec3::NAN, 1, &mut found);
+    tree.k_nearest(DVec3::NAN, 1, &mut found);
     assert_eq!(found, []);
 }
 
 #[test]
 fn coincident_items_make_a_shallow_tree() {
     let mut tree = DynamicTree::new(Axis::Z);
-    tree.insert_all(std::iter::repeat_n((CUBE, ()), 50_000)).unwrap();
+    tree.insert_many(std::iter::repeat_n((CUBE, ()), 50_000)).unwrap();
     let census = validate(&tree);
-    assert!(census.depth <= 5 && census.blocks < 50_000 / 7, "{census:?}");
+    assert!(census.depth <= 5 && census.blocks < 50_000 / 25, "{census:?}");
 }
 
-/// How many items the walk of a point query hands to the exact test.
+/// How many items the walk of a point query cannot rule out.
 fn candidates(tree: &DynamicTree<()>, point: DVec3) -> usize {
-    let mut count = 0;
-    let _ = tree.index.gather(
-        &[Probe::Box(tree.index.grid.rounded(&Aabb::new(point, point)).region())],
-        &mut |slots| {
-            count += slots.len();
-            Continue(())
-        },
-    );
+    let (probe, mut count) = (Probe::Box(tree.index.keying.rounded(&Aabb::new(point, point))), 0);
+    let _ = tree.index.gather(&[Some(probe)], &mut |catch| {
+        count += catch.sure.len() + catch.doubtful.len();
+        Continue(())
+    });
     count
+}
+
+/// Boxes on a fine lattice touch, or miss by less than a leaf's step, and they move a little.
+#[test]
+fn near_ties_in_a_moving_crowd_agree_with_brute_force() {
+    for seed in [0, 1, 5, 16] {
+        let (mut scene, mut tree) = (Scene::new(seed), DynamicTree::new(Axis::ALL[seed as usize % 3]));
+        let cube = |scene: &mut Scene| {
+            let corner = scene.centre + (scene.offset(12.0) / scene.unit).round() * scene.unit;
+            Aabb::new(corner, corner + scene.unit).translated(scene.offset(1.0) * 1e-4)
+        };
+        let cubes: Vec<_> = (0..1500).map(|_| cube(&mut scene)).collect();
+        let handles = tree.insert_many(cubes.iter().map(|&cube| (cube, cube))).unwrap();
+        let mut model: Model = handles.into_iter().zip(cubes).collect();
+        for frame in 0..40 {
+            for (&handle, bounds) in &mut model {
+                *bounds = bounds.translated(DVec3::AXES[handle.index() % 3] * scene.unit / 4.0);
+                tree.move_to(handle, *bounds).unwrap();
+                *tree.get_mut(handle).unwrap() = *bounds;
+            }
+            validate(&tree);
+            let (region, radius) = (cube(&mut scene), 3.0 * scene.unit);
+            assert_visits(&model, |b| b.overlaps(&region), |v| tree.visit_box(&region, v));
+            let ball = Sphere { centre: region.min, radius };
+            assert_visits(&model, |b| b.distance(ball.centre) <= radius, |v| tree.visit_sphere(&ball, v));
+            assert_queries(&tree, &model, &mut scene);
+            if frame % 20 == 3 {
+                assert_pairs(&tree, &model);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_panic_while_inserting_many_adds_none() {
+    let mut tree = DynamicTree::new(Axis::Z);
+    let items = (0..10).map(|k| (CUBE, 1 / std::hint::black_box(9 - k)));
+    assert!(std::panic::catch_unwind(AssertUnwindSafe(|| tree.insert_many(items))).is_err());
+    assert_eq!((validate(&tree).items, tree.iter().count()), (0, 0));
 }
 
 #[test]
 fn the_tree_follows_items_that_leave_its_bounds() {
     let mut tree = DynamicTree::with_bounds(Axis::Z, CUBE).unwrap();
-    let handles = tree.insert_all(std::iter::repeat_n((CUBE, ()), 4096)).unwrap();
+    let handles = tree.insert_many(std::iter::repeat_n((CUBE, ()), 4096)).unwrap();
     let place = |k: usize| DVec3::new((k % 64) as f64, (k / 64) as f64, 0.0) * 2.0 + 1e13;
     for height in [0.0, 500.0] {
         let moved = |k: usize| CUBE.translated(place(k) + DVec3::Z * height);
-        tree.move_all(handles.iter().enumerate().map(|(k, &handle)| (handle, moved(k)))).unwrap();
+        tree.move_many(handles.iter().enumerate().map(|(k, &handle)| (handle, moved(k)))).unwrap();
     }
     tree.insert(CUBE.translated(DVec3::splat(-1e30)), ()).unwrap();
     validate(&tree);
@@ -394,22 +460,24 @@ fn the_tree_follows_items_that_leave_its_bounds() {
 #[test]
 fn a_huge_item_leaves_no_trace() {
     let mut tree = DynamicTree::new(Axis::Z);
-    tree.insert_all((0..1000).map(|k| (CUBE.translated(DVec3::X * f64::from(k)), ()))).unwrap();
-    let (before, huge) = (tree.index.heads[ROOT].bounds, Aabb::new(DVec3::splat(-1e5), DVec3::splat(1e5)));
+    tree.insert_many((0..1000).map(|k| (CUBE.translated(DVec3::X * f64::from(k)), ()))).unwrap();
+    let (before, huge) =
+        (tree.index.nodes[ROOT].head.bounds, Aabb::new(DVec3::splat(-1e5), DVec3::splat(1e5)));
     let [removed, shrunk] = [(); 2].map(|()| tree.insert(huge, ()).unwrap());
     tree.remove(removed).unwrap();
     tree.move_to(shrunk, CUBE).unwrap();
-    assert_eq!(tree.index.heads[ROOT].bounds, before);
+    assert_eq!(tree.index.nodes[ROOT].head.bounds, before);
 }
 
 #[test]
 fn what_empties_is_merged_and_used_again() {
     let (mut scene, mut tree) = (Scene::new(0), DynamicTree::new(Axis::Z));
     let items: Vec<_> = (0..20_000).map(|_| (scene.aabb(), ())).collect();
-    let handles = tree.insert_all(items.iter().copied()).unwrap();
-    let (full, capacity) = (validate(&tree).blocks, tree.index.blocks.capacity());
-    tree.remove_all(&handles[1000..]).unwrap();
-    assert!(validate(&tree).blocks < full / 6);
-    tree.insert_all(items[1000..].iter().copied()).unwrap();
-    assert_eq!((tree.index.blocks.capacity(), tree.index.entries.len()), (capacity, items.len()));
+    let handles = tree.insert_many(items.iter().copied()).unwrap();
+    let (full, capacity) = (validate(&tree).blocks, tree.bytes());
+    tree.remove_many(&handles[1000..]).unwrap();
+    let left = validate(&tree).blocks;
+    assert!(left < full / 4, "{left} of {full}");
+    tree.insert_many(items[1000..].iter().copied()).unwrap();
+    assert_eq!((tree.bytes(), tree.index.entries.len()), (capacity, items.len()));
 }

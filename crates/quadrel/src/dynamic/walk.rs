@@ -1,229 +1,191 @@
-//! The walks that find candidates. They know nothing of the caller's types, so each is compiled once
-//! for each instruction set. They recurse at most 32 deep: a node takes 4 of a key's 128 bits.
+//! The walk that finds the items in regions. Like the other walks it knows nothing of the caller's
+//! types, so it is compiled once for each instruction set, and it recurses at most 32 deep: a node
+//! takes 4 of a key's 128 bits.
 
 use std::ops::ControlFlow;
 
+use fearless_simd::dispatch;
 use fearless_simd::prelude::*;
-use fearless_simd::{dispatch, mask32x16, u32x16};
 
-use super::block::{Block, Head};
-use super::index::{Entry, Index};
-use super::probe::{Gauge, Probe};
-use super::shape::ROOT;
-use crate::geometry::lanes::{LANES, set_bits};
+use super::index::{Index, SLOT_BITS};
+use super::leaf::{CAPACITY, Leaf, Verdict, lanes};
+use super::node::{Child, ROOT};
+use super::probe::Probe;
+use crate::geometry::lanes::LANES;
 use crate::memory::prefetch;
-
-/// Takes pairs of numbers a few dozen at a time, by when what they name has reached the cache.
-pub(super) type Sink<'a> = &'a mut dyn FnMut(&[[u32; 2]]) -> ControlFlow<()>;
 
 /// The most probes that walk together.
 pub(super) const MAX_PROBES: usize = 32;
-const BATCH: usize = 3 * LANES;
-/// The most pairs that a sink gets at once.
-pub(super) const MAX_BATCH: usize = BATCH + LANES;
 
-struct Batch {
-    pairs: [[u32; 2]; MAX_BATCH],
+/// The position of a probe, above the number of a node, a leaf or a slot.
+pub(super) type Tagged = u32;
+
+#[inline(always)]
+pub(super) fn untagged(tagged: Tagged) -> (usize, usize) {
+    ((tagged >> SLOT_BITS) as usize, tagged as usize % (1 << SLOT_BITS))
+}
+
+/// Items that a walk has found.
+pub(super) struct Catch<'a> {
+    pub sure: &'a [Tagged],
+    /// Those that only the exact test can decide.
+    pub doubtful: &'a [Tagged],
+}
+
+/// Takes items a few dozen at a time, so that reads of their values and bounds overlap.
+pub(super) type Sink<'a> = &'a mut dyn FnMut(Catch) -> ControlFlow<()>;
+
+struct Queue<const SIZE: usize> {
+    tagged: [Tagged; SIZE],
     count: usize,
 }
 
-impl Batch {
-    const EMPTY: Self = Self { pairs: [[0; 2]; MAX_BATCH], count: 0 };
+impl<const SIZE: usize> Queue<SIZE> {
+    const EMPTY: Self = Self { tagged: [0; SIZE], count: 0 };
 
-    /// Adds a pair for each bit of a mask, and says whether it is time to take them.
+    /// Adds the numbers that a mask picks, and says whether it is time to take them. It copies `STRIDE`
+    /// at a time, picked or not, so that it seldom takes a branch that cannot be foreseen.
     #[inline(always)]
-    fn add(&mut self, mask: u32, pair: impl Fn(usize) -> [u32; 2]) -> bool {
-        let mut count = self.count;
-        for lane in set_bits(mask) {
-            self.pairs[count % MAX_BATCH] = pair(lane % LANES);
-            count += 1;
+    fn add<const STRIDE: usize, const N: usize>(
+        &mut self,
+        probe: usize,
+        numbers: &[u32; N],
+        mut mask: u64,
+    ) -> bool {
+        let mut at = self.count;
+        self.count += mask.count_ones() as usize;
+        loop {
+            for tagged in &mut self.tagged[at..at + STRIDE] {
+                *tagged = (probe as u32) << SLOT_BITS | numbers[mask.trailing_zeros() as usize % N];
+                mask &= mask.wrapping_sub(1);
+            }
+            at += STRIDE;
+            if mask == 0 {
+                return self.count > SIZE - N;
+            }
         }
-        self.count = count;
-        count >= BATCH
     }
 
     #[inline(always)]
-    fn take(&mut self) -> &[[u32; 2]] {
-        &self.pairs[..std::mem::take(&mut self.count)]
+    fn take(&mut self) -> &[Tagged] {
+        &self.tagged[..std::mem::take(&mut self.count)]
+    }
+}
+
+/// Nodes or leaves that wait to be tested.
+type Children = Queue<{ 2 * MAX_PROBES }>;
+
+/// Items on their way to a sink.
+pub(super) struct Net<'a> {
+    sure: Queue<{ 2 * CAPACITY }>,
+    doubtful: Queue<{ CAPACITY + LANES }>,
+    sink: Sink<'a>,
+}
+
+impl<'a> Net<'a> {
+    #[inline(always)]
+    pub fn new(sink: Sink<'a>) -> Self {
+        Self { sure: Queue::EMPTY, doubtful: Queue::EMPTY, sink }
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, index: &Index, probe: usize, leaf: &Leaf, verdict: Verdict) -> ControlFlow<()> {
+        let mut is_full = self.sure.add::<4, CAPACITY>(probe, &leaf.slots, verdict.sure);
+        let doubtful = verdict.maybe & !verdict.sure;
+        if doubtful != 0 {
+            lanes(doubtful).for_each(|lane| index.prefetch_bounds(leaf.slots[lane]));
+            is_full |= self.doubtful.add::<1, CAPACITY>(probe, &leaf.slots, doubtful);
+        }
+        if is_full { self.empty() } else { ControlFlow::Continue(()) }
+    }
+
+    #[inline(always)]
+    pub fn empty(&mut self) -> ControlFlow<()> {
+        (self.sink)(Catch { sure: self.sure.take(), doubtful: self.doubtful.take() })
     }
 }
 
 impl Index {
-    /// Gives `sink` the position of a probe and the slot of an item, for every item that it may touch.
-    pub(super) fn gather(&self, probes: &[Probe], sink: Sink) -> ControlFlow<()> {
-        let mut items = Batch::EMPTY;
+    /// Where walks start: the root, or its only child.
+    #[inline(always)]
+    pub(super) fn top(&self) -> usize {
+        let (root, occupied) = (&self.nodes[ROOT], self.nodes[ROOT].head.occupied);
+        match occupied.is_power_of_two().then(|| root.child(occupied.trailing_zeros() as usize)) {
+            Some(Child::Node(node)) => node,
+            _ => ROOT,
+        }
+    }
+
+    /// Gives `sink` every item that a probe may touch.
+    pub(super) fn gather(&self, probes: &[Option<Probe>], sink: Sink) -> ControlFlow<()> {
+        /// How many leaves are on their way to the cache.
+        const AHEAD: usize = 3;
+        let mut net = Net::new(sink);
         self.reach_leaves(probes, &mut |leaves| {
-            dispatch!(self.level, simd => {
-                for &[probe, leaf] in leaves {
-                    let (block, head) = (&self.blocks[leaf as usize], &self.heads[leaf as usize]);
-                    let touched = probes[probe as usize].touches(simd, &block.boxes) & head.occupied;
-                    if items.add(touched, |lane| [probe, self.fetch(block, lane)]) {
-                        sink(items.take())?;
+            dispatch!(self.simd, simd => {
+                leaves.iter().take(AHEAD).for_each(|&leaf| self.prefetch_leaf(untagged(leaf).1));
+                for (at, &tagged) in leaves.iter().enumerate() {
+                    self.prefetch_leaf(untagged(leaves[(at + AHEAD).min(leaves.len() - 1)]).1);
+                    let (probe, leaf) = untagged(tagged);
+                    if let Some(region) = &probes[probe] {
+                        let leaf = &self.leaves[leaf];
+                        net.add(self, probe, leaf, region.test_leaf(simd, leaf))?;
                     }
                 }
                 ControlFlow::Continue(())
             })
         })?;
-        sink(items.take())
+        net.empty()
     }
 
-    /// Gives `sink` the position of a probe and a leaf, for every leaf that it may touch.
-    fn reach_leaves(&self, probes: &[Probe], sink: Sink) -> ControlFlow<()> {
-        const AT_ROOT: [[u32; 2]; MAX_PROBES] = {
-            let (mut pairs, mut probe) = ([[0, ROOT as u32]; MAX_PROBES], 0);
-            while probe < MAX_PROBES {
-                pairs[probe][0] = probe as u32;
-                probe += 1;
-            }
-            pairs
-        };
-        let mut leaves = Batch::EMPTY;
-        dispatch!(self.level, simd => self.descend(simd, probes, &AT_ROOT[..probes.len()], &mut leaves, sink))?;
+    /// Gives `sink` every leaf that a probe may touch.
+    pub(super) fn reach_leaves(
+        &self,
+        probes: &[Option<Probe>],
+        sink: &mut dyn FnMut(&[Tagged]) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        let (mut nodes, mut leaves, top) = (Children::EMPTY, Children::EMPTY, self.top() as u32);
+        (0..probes.len()).for_each(|probe| _ = nodes.add::<1, 1>(probe, &[top], 1));
+        dispatch!(self.simd, simd => self.descend(simd, probes, &mut nodes, &mut leaves, sink))?;
         sink(leaves.take())
     }
 
-    /// Goes down level by level, so that the cache misses of one level overlap.
+    /// Goes down level by level, so that the cache misses of one level overlap. It leaves `nodes` empty.
     fn descend<S: Simd>(
         &self,
         simd: S,
-        probes: &[Probe],
-        nodes: &[[u32; 2]],
-        leaves: &mut Batch,
-        sink: Sink,
+        probes: &[Option<Probe>],
+        nodes: &mut Children,
+        leaves: &mut Children,
+        sink: &mut dyn FnMut(&[Tagged]) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
         simd.vectorize(
             #[inline(always)]
             || {
-                let mut below = Batch::EMPTY;
-                for &[probe, node] in nodes {
-                    let (block, head) = (&self.blocks[node as usize], &self.heads[node as usize]);
-                    let touched = probes[probe as usize].touches(simd, &block.boxes) & head.occupied;
-                    let child = |lane: usize| {
-                        self.prefetch_block(block.links[lane] as usize);
-                        [probe, block.links[lane]]
-                    };
-                    if leaves.add(touched & u32::from(head.leaves), child) {
-                        sink(leaves.take())?;
-                    }
-                    if below.add(touched & !u32::from(head.leaves), child) {
-                        self.descend(simd, probes, below.take(), leaves, sink)?;
-                    }
-                }
-                match below.take() {
-                    [] => ControlFlow::Continue(()),
-                    nodes => self.descend(simd, probes, nodes, leaves, sink),
-                }
-            },
-        )
-    }
-
-    /// The slot in a leaf's lane, whose entry is asked for meanwhile.
-    #[inline(always)]
-    fn fetch(&self, leaf: &Block, lane: usize) -> u32 {
-        prefetch(self.entries.as_ptr().wrapping_add(leaf.links[lane] as usize), size_of::<Entry>());
-        leaf.links[lane]
-    }
-
-    #[inline(always)]
-    pub(super) fn prefetch_block(&self, block: usize) {
-        prefetch(self.heads.as_ptr().wrapping_add(block), size_of::<Head>());
-        prefetch(self.blocks.as_ptr().wrapping_add(block), size_of::<Block>());
-    }
-
-    /// Gives `sink` the slots of every two items that may overlap, once.
-    pub(super) fn gather_pairs(&self, sink: Sink) -> ControlFlow<()> {
-        let mut items = Batch::EMPTY;
-        let around = |block: u32| Probe::Box(self.heads[block as usize].bounds.region());
-        self.reach_leaves(&[around(ROOT as u32)], &mut |all| {
-            for firsts in all.chunks(MAX_PROBES) {
-                let probes: [_; MAX_PROBES] =
-                    std::array::from_fn(|at| around(firsts[at.min(firsts.len() - 1)][1]));
-                self.reach_leaves(&probes[..firsts.len()], &mut |seconds| {
-                    dispatch!(self.level, simd => {
-                        for &[probe, second] in seconds {
-                            let first = firsts[probe as usize][1];
-                            if first <= second {
-                                self.pair_leaves(simd, [first as usize, second as usize], &mut items, sink)?;
-                            }
+                let mut spare = Children::EMPTY;
+                let (mut nodes, mut below) = (nodes, &mut spare);
+                while nodes.count > 0 {
+                    for &tagged in nodes.take() {
+                        let (probe, node) = untagged(tagged);
+                        let (Some(region), node) = (&probes[probe], &self.nodes[node]) else { continue };
+                        let touched = region.test_node(simd, node);
+                        if leaves.add::<2, LANES>(probe, &node.links, (touched & node.head.leaves).into()) {
+                            sink(leaves.take())?;
                         }
-                        ControlFlow::Continue(())
-                    })
-                })?;
-            }
-            ControlFlow::Continue(())
-        })?;
-        sink(items.take())
-    }
-
-    #[inline(always)]
-    fn pair_leaves<S: Simd>(
-        &self,
-        simd: S,
-        [first, second]: [usize; 2],
-        items: &mut Batch,
-        sink: Sink,
-    ) -> ControlFlow<()> {
-        let (ours, theirs) = (&self.blocks[first], &self.blocks[second]);
-        let mut partners = self.heads[second].occupied;
-        let near = ours.boxes.overlapping(simd, &self.heads[second].bounds.region());
-        for lane in set_bits(near & self.heads[first].occupied) {
-            partners &= !(u32::from(first == second) << lane);
-            let touched = theirs.boxes.overlapping(simd, &ours.get(lane).region()) & partners;
-            if items.add(touched, |other| [self.fetch(ours, lane), self.fetch(theirs, other)]) {
-                sink(items.take())?;
-            }
-        }
-        ControlFlow::Continue(())
-    }
-
-    /// Offers items within `reach`, roughly the nearest first. Each offer returns the reach from then on.
-    pub(super) fn search(&self, gauge: &Gauge, reach: f64, offer: &mut dyn FnMut(u32) -> f64) {
-        let limit = gauge.cost(reach);
-        dispatch!(self.level, simd => self.search_block(simd, ROOT, gauge, limit, offer));
-    }
-
-    /// Returns the new limit on costs, which is never negative.
-    fn search_block<S: Simd>(
-        &self,
-        simd: S,
-        at: usize,
-        gauge: &Gauge,
-        mut limit: f32,
-        offer: &mut dyn FnMut(u32) -> f64,
-    ) -> f32 {
-        simd.vectorize(
-            #[inline(always)]
-            || {
-                let (block, head) = (&self.blocks[at], &self.heads[at]);
-                let (costs, within) = gauge.costs(simd, &block.boxes, limit);
-                let within = within & head.occupied;
-                if within == 0 {
-                    return limit;
-                }
-                if head.is_leaf {
-                    set_bits(within).for_each(|lane| _ = self.fetch(block, lane));
-                }
-                // Costs order as their bits do. With its lane in place of its last bits, the least
-                // of them names the nearest lane, and is still a lower bound.
-                const LANE_BITS: u32 = LANES as u32 - 1;
-                let (done, numbers) =
-                    (u32x16::splat(simd, u32::MAX), u32x16::from_fn(simd, |lane| lane as u32));
-                let ranks = costs.abs().to_bits() & !LANE_BITS | numbers;
-                let mut ranks = mask32x16::from_bitmask(simd, within.into()).select(ranks, done);
-                loop {
-                    let least = ranks.reduce_min();
-                    if least & !LANE_BITS > limit.to_bits() {
-                        return limit;
+                        if below.add::<2, LANES>(probe, &node.links, (touched & !node.head.leaves).into()) {
+                            self.descend(simd, probes, below, leaves, sink)?;
+                        }
                     }
-                    ranks = ranks.simd_eq(least).select(done, ranks);
-                    let link = block.links[(least & LANE_BITS) as usize];
-                    limit = if head.is_leaf {
-                        gauge.cost(offer(link).abs())
-                    } else {
-                        self.search_block(simd, link as usize, gauge, limit, offer)
-                    };
+                    std::mem::swap(&mut nodes, &mut below);
                 }
+                ControlFlow::Continue(())
             },
         )
+    }
+
+    /// Starts loading a leaf.
+    #[inline(always)]
+    pub(super) fn prefetch_leaf(&self, leaf: usize) {
+        prefetch(self.leaves.as_ptr().wrapping_add(leaf), size_of::<Leaf>());
     }
 }

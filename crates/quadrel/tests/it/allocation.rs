@@ -127,12 +127,12 @@ fn dynamic_edits_and_queries() {
     let mut cycle = || {
         handles.clear();
         handles.extend(cubes.iter().map(|&cube| tree.insert(cube, ()).unwrap()));
-        tree.move_all(handles.iter().copied().zip(cubes.iter().rev().copied())).unwrap();
+        tree.move_many(handles.iter().copied().zip(cubes.iter().rev().copied())).unwrap();
         tree.visit_boxes(&cubes, |_, _, _| ControlFlow::Continue(()));
         tree.visit_pairs(|_, _| ControlFlow::Continue(()));
-        tree.nearest(DVec3::ZERO, 8, &mut found);
+        tree.k_nearest(DVec3::ZERO, 8, &mut found);
         assert!(found.len() == 8 && tree.first_hit(&Ray::between(DVec3::ZERO, cubes[0].centre())).is_some());
-        tree.remove_all(&handles).unwrap();
+        tree.remove_many(&handles).unwrap();
     };
     cycle();
     assert_eq!(warm_allocations(cycle), 0);
