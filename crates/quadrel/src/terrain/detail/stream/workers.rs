@@ -3,12 +3,16 @@
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::time::Duration;
 
 use super::tree::{Load, Loaded};
 use crate::terrain::detail::nodes::Loader;
 use crate::{Error, Result};
 
 const UNPOISONED: &str = "nothing panics under the lock";
+/// How long an idle thread lets new loads lie. The system may wake it on the core of the thread that
+/// submitted them, which needs about this long to finish its frame and would lose a whole time slice.
+const HEAD_START: Duration = Duration::from_millis(2);
 
 pub struct Workers(Arc<Shared>);
 
@@ -24,6 +28,8 @@ struct Shared {
 struct Lists {
     queue: VecDeque<Load>,
     finished: Vec<(Load, Result<Loaded>)>,
+    /// Whether the submitter is blocked until they are done, and so needs no head start.
+    is_awaited: bool,
     closed: bool,
 }
 
@@ -34,7 +40,13 @@ impl Shared {
 
     fn next(&self) -> Option<Load> {
         let idle = |lists: &mut Lists| lists.queue.is_empty() && !lists.closed;
-        self.submitted.wait_while(self.lock(), idle).expect(UNPOISONED).queue.pop_front()
+        let is_early = |lists: &mut Lists| !lists.is_awaited && !lists.closed;
+        let mut lists = self.lock();
+        while idle(&mut lists) {
+            lists = self.submitted.wait_while(lists, idle).expect(UNPOISONED);
+            lists = self.submitted.wait_timeout_while(lists, HEAD_START, is_early).expect(UNPOISONED).0;
+        }
+        lists.queue.pop_front()
     }
 }
 
@@ -79,7 +91,10 @@ impl Workers {
     /// Blocks until a load has finished and none waits to start. One must have been submitted.
     pub fn wait(&self) {
         let busy = |lists: &mut Lists| lists.finished.is_empty() || !lists.queue.is_empty();
-        drop(self.0.finished.wait_while(self.0.lock(), busy).expect(UNPOISONED));
+        let mut lists = self.0.lock();
+        lists.is_awaited = true;
+        self.0.submitted.notify_all();
+        self.0.finished.wait_while(lists, busy).expect(UNPOISONED).is_awaited = false;
     }
 }
 
