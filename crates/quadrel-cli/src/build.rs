@@ -40,12 +40,12 @@ pub fn run(mut args: Args, memory: u64) -> Result<()> {
         "{}: this is not a .qdl file, so it is not replaced",
         args.output.display()
     );
-    let progress = Progress::new("building");
+    let progress = Progress::new();
     let options = BuildOptions {
         max_error: args.max_error.unwrap_or(0.0),
         memory_bytes: memory - reader_bytes * (1 + u64::from(imagery.is_some())),
         imagery: imagery.as_deref(),
-        progress: &|stage, done| progress.set_stage(stage, done),
+        progress: &|stage, done| progress.set(stage, done),
     };
     let file = qdl::build(&*source, &args.output, &options)?;
     drop(progress);

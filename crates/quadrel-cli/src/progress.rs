@@ -22,33 +22,28 @@ fn publish(state: Option<(&'static str, f64)>) {
 }
 
 /// Any thread can move it. It is cleared when it is dropped.
-pub struct Progress(ProgressBar, &'static str);
+pub struct Progress(ProgressBar);
 
 impl Progress {
-    pub fn new(task: &'static str) -> Self {
+    pub fn new() -> Self {
         let style = ProgressStyle::with_template("{msg} [{wide_bar}] {percent:>3}%, {eta} left")
             .expect("the template is valid")
             .progress_chars("=> ");
         let bar = ProgressBar::with_draw_target(Some(STEPS), ProgressDrawTarget::hidden());
-        Self(bar.with_style(style).with_message(task).with_finish(ProgressFinish::AndClear), task)
+        Self(bar.with_style(style).with_finish(ProgressFinish::AndClear))
     }
 
-    /// `done` runs from 0 to 1.
-    pub fn set(&self, done: f64) {
-        if self.0.is_hidden() && self.0.elapsed() > DELAY {
-            self.0.set_draw_target(ProgressDrawTarget::stderr());
-        }
-        self.0.set_position((done * STEPS as f64) as u64);
-        publish(Some((self.1, done)));
-    }
-
-    /// As [`set`](Self::set), for work in stages that each start from 0.
-    pub fn set_stage(&self, stage: &'static str, done: f64) {
+    /// In each stage `done` runs from 0 to 1.
+    pub fn set(&self, stage: &'static str, done: f64) {
         if self.0.message() != stage {
             self.0.set_message(stage);
             self.0.reset_eta();
         }
-        self.set(done);
+        if self.0.is_hidden() && self.0.elapsed() > DELAY {
+            self.0.set_draw_target(ProgressDrawTarget::stderr());
+        }
+        self.0.set_position((done * STEPS as f64) as u64);
+        publish(Some((stage, done)));
     }
 }
 

@@ -35,11 +35,11 @@ pub fn run(args: Args, memory: u64) -> Result<()> {
         Some(args.reading.open(&args.against, reader_bytes)?.0)
     };
     let file = terrain_file(&args.file)?;
-    let progress = Progress::new("checking");
+    let progress = Progress::new();
     let options = VerifyOptions {
         against: source.as_deref(),
         memory_bytes: memory - reader_bytes,
-        progress: &|stage, done| progress.set_stage(stage, done),
+        progress: &|stage, done| progress.set(stage, done),
     };
     let Verified { tiles, coarse_nodes, image_patches, largest_difference, .. } = file.verify(&options)?;
     drop(progress);

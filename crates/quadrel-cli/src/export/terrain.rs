@@ -74,9 +74,13 @@ fn watertight(args: &Args, terrain: Terrain, memory_bytes: usize) -> Result<Grid
             "writing the most exact mesh of up to a million triangles (see --max-error and --max-triangles)",
         );
     }
-    let bar = Progress::new("measuring");
-    let options =
-        MesherOptions { window, memory_bytes, progress: Some(&|done| bar.set(done)), ..Default::default() };
+    let bar = Progress::new();
+    let options = MesherOptions {
+        window,
+        memory_bytes,
+        progress: Some(&|done| bar.set("measuring", done)),
+        ..Default::default()
+    };
     let mesh = if let Some(max_error) = args.max_error {
         Mesher::check_error(&terrain, max_error)?;
         let mesher = Mesher::new(&terrain, &options)?;

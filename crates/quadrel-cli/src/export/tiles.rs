@@ -127,11 +127,11 @@ pub fn export(args: &Args, format: Format, memory: u64) -> Result<()> {
     let imagery = if format.is_gltf() { args.input.imagery(terrain.frame(), for_imagery)? } else { None };
     let memory = memory / 2 - if imagery.is_some() { for_imagery } else { 0 };
     let report = {
-        let bar = Progress::new("measuring");
+        let bar = Progress::new();
         let options = TileOptions {
             imagery: imagery.as_deref(),
             memory_bytes: usize::try_from(memory).unwrap_or(usize::MAX),
-            progress: &|stage, done| bar.set_stage(stage, done),
+            progress: &|stage, done| bar.set(stage, done),
             ..options
         };
         write_tiles(&terrain, layout, &options, folder)?

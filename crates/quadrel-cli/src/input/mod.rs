@@ -114,10 +114,9 @@ impl Input {
         if let Some(file) = self.terrain_file()? {
             return Ok(Terrain::open(Arc::new(file), budget as usize)?);
         }
-        let (heights, progress) = (self.grid(budget / READER_SHARE)?, Progress::new("building"));
-        let terrain = quadrel_io::terrain_within(&*heights, budget as usize, &|stage, done| {
-            progress.set_stage(stage, done)
-        })?;
+        let (heights, progress) = (self.grid(budget / READER_SHARE)?, Progress::new());
+        let terrain =
+            quadrel_io::terrain_within(&*heights, budget as usize, &|stage, done| progress.set(stage, done))?;
         drop(progress);
         if terrain.source().is_some() {
             note(

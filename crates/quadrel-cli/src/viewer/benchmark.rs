@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 use super::rig::Pose;
-use super::scene::Scene;
+use super::scene::GpuScene;
 use super::viewport::{Settings, Viewport};
 use super::{Args, NO_ADAPTER};
 use crate::quiet::quietly;
@@ -50,7 +50,7 @@ struct Sample {
 
 pub fn run_off_screen(args: &Args, settings: Settings, memory: u64) -> Result<()> {
     let gpu = quietly(Gpu::open).context(NO_ADAPTER)?;
-    let scene = Scene::new(&gpu, Stage::open(&args.input, memory)?, None)?;
+    let scene = GpuScene::new(&gpu, Stage::open(&args.input, memory)?, None)?;
     let mut viewport = Viewport::new(scene, args.camera.clone(), settings)?;
     let canvas = Canvas::new(&viewport.scene.renderer, viewport.size)?;
     // The first picture compiles the shaders.
@@ -128,14 +128,14 @@ impl Benchmark {
     /// `work` is the frame thread's part of `frame`.
     pub fn record(&mut self, viewport: &Viewport, drawn: DrawCounts, work: Duration, frame: Duration) {
         let work_cpu = thread_time().zip(self.thread_time).map(|(now, before)| now - before);
-        let ([resident_bytes, cpu_ms], figures) = (process_use(&mut self.system), viewport.scene.figures());
+        let ([resident_bytes, cpu_ms], readings) = (process_use(&mut self.system), viewport.scene.readings());
         self.samples.push(Sample {
             frame_ms: frame.as_secs_f64() * 1e3,
             work_ms: work.as_secs_f64() * 1e3,
             work_cpu_ms: work_cpu.map(|time| time.as_secs_f64() * 1e3),
             triangles: drawn.triangles as f64,
-            pixel_error: figures.pixel_error.unwrap_or(0.0),
-            data_bytes: figures.bytes,
+            pixel_error: readings.pixel_error.unwrap_or(0.0),
+            data_bytes: readings.bytes,
             resident_bytes,
             cpu_ms,
         });
@@ -157,7 +157,7 @@ impl Benchmark {
             "triangles": of(|sample| sample.triangles),
             "pixel_error": of(|sample| sample.pixel_error),
             "cpu_ms_a_frame": cpu_ms as f64 / f64::from(self.frames),
-            "tile_loads": viewport.scene.figures().tile_loads,
+            "tile_loads": viewport.scene.readings().tile_loads,
             "peak_data_mib": most(|sample| sample.data_bytes) as f64 / MIB,
             "budget_mib": memory as f64 / MIB,
             "peak_resident_mib": most(|sample| sample.resident_bytes) as f64 / MIB,

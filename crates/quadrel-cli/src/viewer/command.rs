@@ -35,7 +35,7 @@ pub fn reading_options() -> Vec<String> {
 pub fn render_command(viewport: &Viewport, paths: &[PathBuf], reading_options: &[String]) -> Result<String> {
     let (settings, stage) = (viewport.settings(), &viewport.scene.stage);
     let [eye, target] =
-        viewport.eye_and_target().map(|point| coordinates(stage, point / viewport.stretch(), 4).join(","));
+        viewport.eye_and_target().map(|point| spell_point(stage, point / viewport.stretch(), 4).join(","));
     let (look, usual, [columns, rows]) = (settings.look, Look::DEFAULT, viewport.size);
     let sun = |look: Look| format!("{},{}", look.sun_azimuth_degrees, look.sun_elevation_degrees);
     let options = [
@@ -66,7 +66,7 @@ pub fn render_command(viewport: &Viewport, paths: &[PathBuf], reading_options: &
 }
 
 /// A point of scene space in the file's coordinates, each as fine as `decimals` are in the scene.
-pub fn coordinates(stage: &Stage, point: DVec3, decimals: u8) -> [String; 3] {
+pub fn spell_point(stage: &Stage, point: DVec3, decimals: u8) -> [String; 3] {
     let scale = stage.scene_scale();
     [0, 1, 2].map(|axis| {
         let decimals = (f64::from(decimals) + scale[axis].log10().round().max(0.0)) as usize;

@@ -8,7 +8,7 @@ use quadrel::{Aabb, Camera, Lens};
 use quadrel_wgpu::{Canvas, DrawCounts, Line, wgpu};
 
 use super::rig::{Mode, Pose, Rig, Steering};
-use super::scene::{DrawnSurface, Scene};
+use super::scene::{DrawnSurface, GpuScene};
 use crate::camera::CameraArgs;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,7 +30,7 @@ impl Settings {
 }
 
 pub struct Viewport {
-    pub scene: Scene,
+    pub scene: GpuScene,
     pub rig: Rig,
     /// The camera that culls, while it is not the one that draws.
     pub frozen: Option<Camera>,
@@ -43,7 +43,7 @@ pub struct Viewport {
 }
 
 impl Viewport {
-    pub fn new(scene: Scene, start: CameraArgs, mut settings: Settings) -> Result<Self> {
+    pub fn new(scene: GpuScene, start: CameraArgs, mut settings: Settings) -> Result<Self> {
         if settings.may_fit {
             scene.stage.fit(&mut settings.look);
         }

@@ -27,7 +27,7 @@ const TRIP_SECONDS: f64 = 0.7;
 const FARTHEST: f64 = 20.0;
 
 /// What the camera stands over and takes hold of.
-pub trait Surface {
+pub trait Obstacle {
     /// The first point that a ray meets.
     fn hit(&self, ray: &Ray) -> Option<DVec3>;
     /// The height of the ground below a point, or above it if it is underground.
@@ -188,7 +188,7 @@ impl Rig {
     }
 
     /// To walk from high up, the camera lands on what is in the middle of the picture.
-    pub fn set_mode(&mut self, mode: Mode, surface: &impl Surface) {
+    pub fn set_mode(&mut self, mode: Mode, surface: &impl Obstacle) {
         if mode == Mode::Walk && self.mode != mode {
             let Pose { eye, heading, .. } = self.pose;
             let below = self.floor.map(|floor| self.up.lift(self.up.ground(eye), floor));
@@ -211,7 +211,7 @@ impl Rig {
 
     /// Moves by one frame's steering. `camera` is the one that the user saw; call
     /// [`settle`](Self::settle) before making the next.
-    pub fn steer(&mut self, steering: &Steering, camera: &Camera, surface: &impl Surface) {
+    pub fn steer(&mut self, steering: &Steering, camera: &Camera, surface: &impl Obstacle) {
         if steering.drag.is_some() || steering.zoom != 0.0 || steering.travel != DVec3::ZERO {
             self.trip = self.trip.filter(|_| self.mode == Mode::Walk);
         }
@@ -235,7 +235,7 @@ impl Rig {
     }
 
     /// Keeps the eye above the ground, or on it when walking. Returns whether the eye moved.
-    pub fn settle(&mut self, surface: &impl Surface) -> bool {
+    pub fn settle(&mut self, surface: &impl Obstacle) -> bool {
         let (k, was) = (self.up.index(), self.pose.eye);
         let mut eye = self.wanted;
         // Looking down from as high as a slope could have risen finds the floor that the eye was over.
@@ -255,7 +255,7 @@ impl Rig {
     }
 
     /// What is under a pixel; for the sky, a point as far off as the ground might be.
-    fn pick(&self, pixel: DVec2, camera: &Camera, surface: &impl Surface) -> DVec3 {
+    fn pick(&self, pixel: DVec2, camera: &Camera, surface: &impl Obstacle) -> DVec3 {
         let (ray, k, altitude) = (camera.ray(pixel), self.up.index(), self.altitude());
         surface.hit(&ray).unwrap_or_else(|| {
             let most = ray.origin.distance(self.bounds.centre()).clamp(2.0 * altitude, 20.0 * altitude);
@@ -264,7 +264,7 @@ impl Rig {
         })
     }
 
-    fn drag(&mut self, pose: &mut Pose, steering: &Steering, camera: &Camera, surface: &impl Surface) {
+    fn drag(&mut self, pose: &mut Pose, steering: &Steering, camera: &Camera, surface: &impl Obstacle) {
         let Steering { seconds, cursor, .. } = *steering;
         let Some(drag) = steering.drag else {
             self.grip = None;
@@ -293,7 +293,7 @@ impl Rig {
         self.glide = speed.lerp(self.glide, (-seconds / 0.03).exp());
     }
 
-    fn orbit(&self, pose: &mut Pose, pivot: DVec3, turn: DVec2, surface: &impl Surface) {
+    fn orbit(&self, pose: &mut Pose, pivot: DVec3, turn: DVec2, surface: &impl Obstacle) {
         pose.eye = pivot + DQuat::from_axis_angle(self.up.unit(), -turn.x) * (pose.eye - pivot);
         pose.heading += turn.x;
         let pitch = (pose.pitch - turn.y).clamp(-STEEPEST, pose.pitch.max(0.4));
@@ -321,7 +321,7 @@ impl Rig {
         reach(grip.cursor) - reach(cursor)
     }
 
-    fn zoom(&self, pose: &mut Pose, steering: &Steering, camera: &Camera, surface: &impl Surface) {
+    fn zoom(&self, pose: &mut Pose, steering: &Steering, camera: &Camera, surface: &impl Obstacle) {
         if steering.zoom != 0.0 && self.mode != Mode::Walk {
             let offset = self.pick(steering.cursor, camera, surface) - camera.eye();
             let distance = offset.length();
@@ -330,7 +330,7 @@ impl Rig {
         }
     }
 
-    fn travel(&mut self, pose: &mut Pose, steering: &Steering, surface: &impl Surface) {
+    fn travel(&mut self, pose: &mut Pose, steering: &Steering, surface: &impl Obstacle) {
         let ([right, ahead, forward], keys) = (pose.axes(self.up), steering.travel);
         let direction = match self.mode {
             Mode::Orbit => right * keys.x + ahead * keys.y + self.up.unit() * keys.z,

@@ -8,7 +8,7 @@ use super::*;
 const SIZE: [u32; 2] = [800, 600];
 const EYE_HEIGHT: f64 = 1.7;
 
-impl Surface for MeshTree {
+impl Obstacle for MeshTree {
     fn hit(&self, ray: &Ray) -> Option<DVec3> {
         self.first_hit(ray).map(|hit| hit.point)
     }
@@ -207,7 +207,7 @@ fn a_wall_stops_a_walker() {
 #[test]
 fn coarse_ground_lifts_the_eye_only_until_it_refines() {
     struct Level(f64);
-    impl Surface for Level {
+    impl Obstacle for Level {
         fn hit(&self, _: &Ray) -> Option<DVec3> {
             None
         }

@@ -1,6 +1,7 @@
 //! An input on the GPU, and what the culling camera keeps of it. Once it is open nothing here waits.
 
 mod drawn;
+mod squares;
 
 use std::sync::Arc;
 
@@ -11,7 +12,8 @@ use quadrel::terrain::detail::{SelectOptions, Selection, Status, StreamOptions, 
 use quadrel::{Camera, View};
 use quadrel_wgpu::{Content, Gpu, GpuMesh, GpuTerrain, Renderer, RendererOptions, wgpu};
 
-pub use self::drawn::{DrawnSurface, Leaf, mapped};
+pub use self::drawn::{DrawnSurface, mapped};
+pub use self::squares::Leaf;
 use crate::stage::{Stage, Subject};
 
 /// More detail than this is never in view at once.
@@ -20,7 +22,7 @@ const MOST_DETAIL_BYTES: usize = 1 << 30;
 /// Called on another thread when there is something new to show.
 pub type Wake = Arc<dyn Fn() + Send + Sync>;
 
-pub struct Scene {
+pub struct GpuScene {
     pub stage: Arc<Stage>,
     pub renderer: Renderer,
     /// Of the last update; its failures pile up until they are taken.
@@ -37,7 +39,7 @@ enum Uploaded {
 }
 
 /// What a scene holds and has done so far.
-pub struct Figures {
+pub struct Readings {
     pub nodes_visited: usize,
     /// For a terrain: what its detail keeps, and the tiles read from its file.
     pub pixel_error: Option<f64>,
@@ -46,7 +48,7 @@ pub struct Figures {
     pub gpu_bytes: Option<u64>,
 }
 
-impl Scene {
+impl GpuScene {
     /// Uploads a mesh, or starts a terrain's streamer. Either can take seconds.
     pub fn new(gpu: &Gpu, stage: Stage, wake: Option<Wake>) -> Result<Self> {
         let options = RendererOptions {
@@ -127,13 +129,13 @@ impl Scene {
         (1.7 / self.unit_m().unwrap_or(1.0)).min(size / 50.0).max(0.12)
     }
 
-    pub fn figures(&self) -> Figures {
+    pub fn readings(&self) -> Readings {
         let gpu_bytes = match &self.uploaded {
             Uploaded::Mesh(_) => None,
             Uploaded::Terrain(cache, _) => Some(cache.bytes()),
         };
         match &self.stage.subject {
-            Subject::Mesh(scene, tree) => Figures {
+            Subject::Mesh(scene, tree) => Readings {
                 nodes_visited: self.lists.first().map_or(0, DrawList::nodes_visited),
                 pixel_error: None,
                 tile_loads: 0,
@@ -146,7 +148,7 @@ impl Scene {
                 let memory = terrain.memory();
                 // An opened terrain counts all that the streamer has reserved, filled or not.
                 let reserved = if memory.budget_bytes.is_some() { self.status.budget_bytes } else { 0 };
-                Figures {
+                Readings {
                     nodes_visited: self.selection.nodes_visited(),
                     pixel_error: Some(self.selection.pixel_error()),
                     tile_loads: memory.tile_loads,

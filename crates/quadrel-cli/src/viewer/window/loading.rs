@@ -15,7 +15,7 @@ use crate::camera::CameraArgs;
 use crate::input::Input;
 use crate::progress;
 use crate::stage::Stage;
-use crate::viewer::scene::Scene;
+use crate::viewer::scene::GpuScene;
 use crate::viewer::viewport::{Settings, Viewport};
 
 pub struct Loading {
@@ -60,7 +60,7 @@ impl Loading {
                 flag.store(true, Ordering::Release);
                 context.request_repaint();
             };
-            let scene = Scene::new(&gpu, stage, Some(Arc::new(wake)))?;
+            let scene = GpuScene::new(&gpu, stage, Some(Arc::new(wake)))?;
             let mut viewport = Viewport::new(scene, camera, settings)?;
             begin("drawing the map");
             let exaggeration = viewport.settings().look.exaggeration;

@@ -9,7 +9,7 @@ use quadrel_wgpu::Canvas;
 
 use super::session::Session;
 use super::theme;
-use crate::viewer::scene::Scene;
+use crate::viewer::scene::GpuScene;
 
 const BACKDROP_PIXELS: u32 = 384;
 /// Squares narrower than this many points are shown as their parent.
@@ -28,7 +28,7 @@ pub struct Map {
 
 impl Backdrop {
     /// Waits for the detail and for the GPU.
-    pub fn draw(scene: &mut Scene, exaggeration: f64) -> Result<Self> {
+    pub fn draw(scene: &mut GpuScene, exaggeration: f64) -> Result<Self> {
         let (survey, size) = (&scene.stage.survey, [BACKDROP_PIXELS; 2]);
         // A map holds its shot's eye too, so this one is in the middle.
         let (eye, up, lens) =

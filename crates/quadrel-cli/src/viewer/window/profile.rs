@@ -6,9 +6,9 @@ use quadrel::glam::DVec3;
 use super::readouts::paired;
 use super::session::Session;
 use super::theme;
-use crate::viewer::command::coordinates;
+use crate::viewer::command::spell_point;
 use crate::viewer::probe::{Measured, Measurement};
-use crate::viewer::scene::Scene;
+use crate::viewer::scene::GpuScene;
 
 /// `bar` is the height of the panel below it.
 pub fn show(context: &Context, session: &mut Session, [width, left]: [f32; 2], bar: f32) {
@@ -40,8 +40,8 @@ pub fn show(context: &Context, session: &mut Session, [width, left]: [f32; 2], b
 }
 
 /// One line of text, with the ends in the file's coordinates.
-pub fn summary(scene: &Scene, line: &Measurement) -> String {
-    let [from, to] = line.ends.map(|end| coordinates(&scene.stage, end, 3).join(","));
+pub fn summary(scene: &GpuScene, line: &Measurement) -> String {
+    let [from, to] = line.ends.map(|end| spell_point(&scene.stage, end, 3).join(","));
     let distance = theme::length(line.distance(), scene.unit_m());
     format!("from {from} to {to} is {distance}; the sight line is {}", verdict(line))
 }
@@ -50,7 +50,7 @@ fn verdict(line: &Measurement) -> &'static str {
     if line.is_visible { "clear" } else { "blocked" }
 }
 
-fn plot(ui: &mut Ui, scene: &Scene, line: &Measurement, sight_colour: Color32) {
+fn plot(ui: &mut Ui, scene: &GpuScene, line: &Measurement, sight_colour: Color32) {
     let (response, painter) = ui.allocate_painter(vec2(ui.available_width(), 96.0), Sense::hover());
     let (rect, k) = (response.rect, line.up.index());
     painter.rect_filled(rect, 4, theme::WELL);
@@ -76,7 +76,7 @@ fn plot(ui: &mut Ui, scene: &Scene, line: &Measurement, sight_colour: Color32) {
     let sight = line.sight.iter().enumerate().map(|(step, &point)| place(step, point)).collect();
     painter.line(sight, Stroke::new(1.5, sight_colour));
     for (height, anchor) in [(high, Align2::LEFT_TOP), (low, Align2::LEFT_BOTTOM)] {
-        let text = &coordinates(&scene.stage, DVec3::splat(height), 1)[k];
+        let text = &spell_point(&scene.stage, DVec3::splat(height), 1)[k];
         let place = anchor.pos_in_rect(&rect.shrink2(vec2(4.0, 0.0)));
         painter.text(place, anchor, text, FontId::proportional(11.0), ui.visuals().text_color());
     }

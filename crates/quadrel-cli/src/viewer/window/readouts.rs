@@ -9,7 +9,7 @@ use indicatif::{HumanBytes, HumanCount};
 use super::session::Session;
 use super::{Message, input, layout, theme};
 use crate::stage::Subject;
-use crate::viewer::command::coordinates;
+use crate::viewer::command::spell_point;
 
 /// The cursor's place and the keys. Returns the height that it takes, with the margin under it.
 pub fn bar(context: &Context, session: &Session) -> f32 {
@@ -52,8 +52,8 @@ fn rows(ui: &mut Ui, session: &Session, memory: u64) {
     ui.spacing_mut().item_spacing.y = 1.0;
     ui.spacing_mut().interact_size.y = 16.0;
     let (scene, count) = (&session.viewport.scene, |count: usize| HumanCount(count as u64).to_string());
-    let (figures, milliseconds) =
-        (scene.figures(), |time: Duration| format!("{:.1} ms", time.as_secs_f64() * 1e3));
+    let (readings, milliseconds) =
+        (scene.readings(), |time: Duration| format!("{:.1} ms", time.as_secs_f64() * 1e3));
     let mut row = |name: &str, value: String| {
         ui.horizontal(|ui| {
             ui.weak(name);
@@ -64,19 +64,19 @@ fn rows(ui: &mut Ui, session: &Session, memory: u64) {
     row("Frame thread", milliseconds(session.work_time));
     row("Triangles", HumanCount(session.drawn.triangles).to_string());
     row("Draw calls", count(session.drawn.draw_calls));
-    row("Nodes visited", count(figures.nodes_visited));
-    if let Some(error) = figures.pixel_error {
+    row("Nodes visited", count(readings.nodes_visited));
+    if let Some(error) = readings.pixel_error {
         row("Pixel error", if error < 100.0 { format!("{error:.2}") } else { "over 100".into() });
         row("Loads running", count(scene.status.loading));
     }
-    if figures.tile_loads > 0 {
-        row("Tiles read", HumanCount(figures.tile_loads).to_string());
+    if readings.tile_loads > 0 {
+        row("Tiles read", HumanCount(readings.tile_loads).to_string());
     }
-    figures.gpu_bytes.into_iter().for_each(|bytes| row("On the GPU", HumanBytes(bytes).to_string()));
-    row("Memory", HumanBytes(figures.bytes).to_string());
+    readings.gpu_bytes.into_iter().for_each(|bytes| row("On the GPU", HumanBytes(bytes).to_string()));
+    row("Memory", HumanBytes(readings.bytes).to_string());
     row("Budget", HumanBytes(memory).to_string());
     ui.add_space(4.0);
-    theme::bar(ui, [0.0, figures.bytes as f32 / memory as f32]);
+    theme::bar(ui, [0.0, readings.bytes as f32 / memory as f32]);
     if scene.status.short_of_memory {
         ui.colored_label(theme::AMBER, "Raise --memory for more detail");
     }
@@ -91,7 +91,7 @@ fn cursor(ui: &mut Ui, session: &Session) {
         names = if in_degrees { ["Longitude", "Latitude", "Height"] } else { ["x", "y", "Height"] };
         system = placement.crs.as_ref().map(|crs| crs.name.clone());
     }
-    let values = session.cursor.answer().map(|&point| coordinates(&scene.stage, point, 2));
+    let values = session.cursor.answer().map(|&point| spell_point(&scene.stage, point, 2));
     let mut pairs = Vec::from_iter(names.into_iter().zip(values.unwrap_or(["-"; 3].map(String::from))));
     pairs.extend(system.map(|name| ("System", name)));
     pairs.push(("Altitude", theme::length(session.viewport.rig.altitude(), scene.unit_m())));

@@ -138,9 +138,8 @@ impl Session {
         let names = (1..).map(|number| PathBuf::from(format!("quadrel-{number:03}.png")));
         let path =
             names.into_iter().find(|path| path.symlink_metadata().is_err()).context("no name is free")?;
-        let mut output = Output::create(&path)?;
-        write_png(output.file(), &canvas.image(&self.viewport.scene.renderer)?)
-            .map_err(|error| quadrel_io::Error::file(&path, error))?;
+        let (image, mut output) = (canvas.image(&self.viewport.scene.renderer)?, Output::create(&path)?);
+        output.write(|file| write_png(file, &image))?;
         output.commit()?;
         Ok(path)
     }
