@@ -81,7 +81,7 @@ impl Index {
 
 /// A radix sort from the highest bit down, which leaves runs that fit in a leaf as they are.
 fn sort(keys: &mut [u128], spare: &mut [u128]) {
-    const MAX_BITS: u8 = 10;
+    const MAX_BITS: u8 = 8;
     if keys.len() <= FILL {
         return;
     }

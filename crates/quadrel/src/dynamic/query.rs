@@ -6,11 +6,11 @@ use std::ops::ControlFlow;
 
 use glam::{DVec2, DVec3};
 
+use super::leaf::lanes;
 use super::probe::{Gauge, Probe};
-use super::walk::{Catch, MAX_PROBES, untagged};
+use super::walk::{Catch, MAX_PROBES};
 use super::{DynamicTree, Handle};
 use crate::geometry::Overlap;
-use crate::memory::prefetch;
 use crate::{Aabb, Ray, Rect, Sphere, View};
 
 /// An item that a ray or a search for the nearest found. Ordered by distance, then by handle.
@@ -59,7 +59,7 @@ impl<T> DynamicTree<T> {
 
     /// Visits the items that touch a box.
     pub fn visit_box(&self, aabb: &Aabb, visit: impl FnMut(Handle, &T) -> ControlFlow<()>) {
-        self.gather_one(self.box_probe(aabb), |bounds| bounds.overlaps(aabb), visit);
+        self.visit_one(self.box_probe(aabb), |bounds| bounds.overlaps(aabb), visit);
     }
 
     /// Visits the items within a radius of a place on the ground, at any height.
@@ -67,34 +67,34 @@ impl<T> DynamicTree<T> {
         let probe =
             Probe::ball(&self.index.keying, &Rect { min: centre, max: centre }.column(self.up()), radius);
         let keep = |bounds: &Aabb| bounds.ground(self.up()).distance(centre) <= radius;
-        self.gather_one(probe.filter(|_| centre.is_finite()), keep, visit);
+        self.visit_one(probe.filter(|_| centre.is_finite()), keep, visit);
     }
 
     /// Visits the items that touch a ball.
     pub fn visit_sphere(&self, sphere: &Sphere, visit: impl FnMut(Handle, &T) -> ControlFlow<()>) {
-        self.gather_one(
+        self.visit_one(
             self.ball_probe(sphere),
             |bounds| bounds.distance(sphere.centre) <= sphere.radius,
             visit,
         );
     }
 
-    /// [`visit_rect`](Self::visit_rect) for many rectangles or points, which is about 1.5 times as quick.
+    /// [`visit_rect`](Self::visit_rect) for many rectangles or points, which is about 1.4 times as quick.
     /// The visitor also gets the rectangle's position; calls for different ones are mixed.
     pub fn visit_rects(&self, rects: &[Rect], visit: impl FnMut(usize, Handle, &T) -> ControlFlow<()>) {
         let keep = |rect: &Rect, bounds: &Aabb| bounds.ground(self.up()).overlaps(rect);
-        self.gather_each(rects, |rect| self.box_probe(&rect.column(self.up())), keep, visit);
+        self.visit_each(rects, |rect| self.box_probe(&rect.column(self.up())), keep, visit);
     }
 
     /// [`visit_box`](Self::visit_box) for many boxes, as [`visit_rects`](Self::visit_rects).
     pub fn visit_boxes(&self, boxes: &[Aabb], visit: impl FnMut(usize, Handle, &T) -> ControlFlow<()>) {
-        self.gather_each(boxes, |aabb| self.box_probe(aabb), Aabb::overlaps, visit);
+        self.visit_each(boxes, |aabb| self.box_probe(aabb), Aabb::overlaps, visit);
     }
 
     /// [`visit_sphere`](Self::visit_sphere) for many balls, as [`visit_rects`](Self::visit_rects).
     pub fn visit_spheres(&self, spheres: &[Sphere], visit: impl FnMut(usize, Handle, &T) -> ControlFlow<()>) {
         let keep = |sphere: &Sphere, bounds: &Aabb| bounds.distance(sphere.centre) <= sphere.radius;
-        self.gather_each(spheres, |sphere| self.ball_probe(sphere), keep, visit);
+        self.visit_each(spheres, |sphere| self.ball_probe(sphere), keep, visit);
     }
 
     /// Visits the items that [`View::overlap`] does not put outside a view.
@@ -107,7 +107,7 @@ impl<T> DynamicTree<T> {
 
     /// Visits the items whose bounds a ray meets.
     pub fn visit_ray(&self, ray: &Ray, visit: impl FnMut(Handle, &T) -> ControlFlow<()>) {
-        self.gather_one(Probe::ray(&self.index.keying, ray), |bounds| bounds.ray_span(ray).is_some(), visit);
+        self.visit_one(Probe::ray(&self.index.keying, ray), |bounds| bounds.ray_span(ray).is_some(), visit);
     }
 
     /// Visits every two items whose bounds touch, once.
@@ -229,18 +229,19 @@ impl<T> DynamicTree<T> {
     }
 
     #[inline]
-    fn gather_one(
+    fn visit_one(
         &self,
         probe: Option<Probe>,
         keep: impl Fn(&Aabb) -> bool,
         mut visit: impl FnMut(Handle, &T) -> ControlFlow<()>,
     ) {
-        let _ = self.index.gather(&[probe], &mut |catch| {
+        let Some(probe) = probe else { return };
+        let _ = self.index.gather_one(&probe, &mut |catch| {
             self.sift(catch, |_, bounds| keep(bounds), |_, handle, value| visit(handle, value))
         });
     }
 
-    fn gather_each<R>(
+    fn visit_each<R>(
         &self,
         regions: &[R],
         probe: impl Fn(&R) -> Option<Probe>,
@@ -261,19 +262,21 @@ impl<T> DynamicTree<T> {
     #[inline]
     fn sift(
         &self,
-        catch: Catch,
+        (probe, slots, verdict): Catch,
         keep: impl Fn(usize, &Aabb) -> bool,
         mut visit: impl FnMut(usize, Handle, &T) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
-        for &tagged in catch.sure.iter().chain(catch.doubtful) {
-            prefetch(self.values.as_ptr().wrapping_add(untagged(tagged).1), 1);
+        let doubtful = verdict.maybe & !verdict.sure;
+        lanes(doubtful).for_each(|lane| self.index.prefetch_bounds(slots[lane]));
+        let mut visit_lane = |lane: usize| {
+            let handle = self.index.handle(slots[lane]);
+            visit(probe, handle, self.value(handle))
+        };
+        for lane in lanes(verdict.sure) {
+            visit_lane(lane)?;
         }
-        for (position, &tagged) in catch.sure.iter().chain(catch.doubtful).enumerate() {
-            let (probe, slot) = untagged(tagged);
-            if position < catch.sure.len() || keep(probe, &self.index.bounds[slot]) {
-                let handle = self.index.handle(slot as u32);
-                visit(probe, handle, self.value(handle))?;
-            }
+        for lane in lanes(doubtful).filter(|&lane| keep(probe, self.item(slots[lane]).1)) {
+            visit_lane(lane)?;
         }
         ControlFlow::Continue(())
     }

@@ -160,7 +160,10 @@ impl Index {
     fn split(&mut self, leaf: usize) {
         let Leaf { slots, head, .. } = self.leaves[leaf];
         slots.iter().for_each(|&slot| self.prefetch_bounds(slot));
-        let mut keys = slots.map(|slot| self.keying.key(&self.item(slot), slot));
+        let mut keys = [0; CAPACITY];
+        for (key, slot) in keys.iter_mut().zip(slots) {
+            *key = self.keying.key(&self.item(slot), slot);
+        }
         // The leaf's room lets items stray a little from its cells.
         for key in keys.iter_mut().filter(|key| !head.covers(**key)) {
             *key = nearest_key(*key, head.key, head.free_bits);

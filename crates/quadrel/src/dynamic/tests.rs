@@ -397,8 +397,8 @@ fn coincident_items_make_a_shallow_tree() {
 /// How many items the walk of a point query cannot rule out.
 fn candidates(tree: &DynamicTree<()>, point: DVec3) -> usize {
     let (probe, mut count) = (Probe::Box(tree.index.keying.rounded(&Aabb::new(point, point))), 0);
-    let _ = tree.index.gather(&[Some(probe)], &mut |catch| {
-        count += catch.sure.len() + catch.doubtful.len();
+    let _ = tree.index.gather(&[Some(probe)], &mut |(_, _, verdict)| {
+        count += verdict.maybe.count_ones() as usize;
         Continue(())
     });
     count

@@ -10,7 +10,7 @@ use super::index::Index;
 use super::keying::FAR;
 use super::leaf::Verdict;
 use super::node::{Child, ROOT};
-use super::walk::{Net, Sink};
+use super::walk::Sink;
 use crate::View;
 use crate::geometry::lanes::{LANES, LocalView, ROUNDING, set_bits};
 
@@ -27,19 +27,19 @@ impl Index {
     pub(super) fn gather_view(&self, view: &View, sink: Sink) -> ControlFlow<()> {
         let (origin, extent) = (self.keying.origin, self.nodes[ROOT].head.bounds.extent());
         let radius = view.reach.map_or(0.0, |reach| reach.radius);
-        // A radius beyond twice the farthest item's distance is not near any item.
         let distance = view.reach.map_or(0.0, |reach| reach.centre.distance(origin));
-        let size = f64::from(extent.max_element()) + distance.min(2.0 * radius.abs());
-        let margin = (32.0 * (f64::from(ROUNDING) * size + f64::EPSILON * origin.abs().max_element())) as f32;
+        // A ball's rounding grows with its distance, which counts only as far as the ball can reach.
+        let size = f64::from(extent.max_element()) + distance.min(radius.abs());
+        // Half of this covers the room that the view's tests leave for rounding, and half the rounding.
+        let margin =
+            (8.0 * f64::from(ROUNDING) * size + 32.0 * f64::EPSILON * origin.abs().max_element()) as f32;
         // Where single precision would overflow or underflow, the exact test decides alone.
         let culler = if (1.0 / FAR..FAR).contains(&(size as f32)) {
             Culler { view: LocalView::new(view, origin, extent.as_dvec3()), margin, trusted: u64::MAX }
         } else {
             Culler { view: LocalView::new(&View::EVERYTHING, origin, extent.as_dvec3()), margin, trusted: 0 }
         };
-        let mut net = Net::new(sink);
-        dispatch!(self.simd, simd => self.cull(simd, self.top(), &culler, culler.view.parts, &mut net))?;
-        net.empty()
+        dispatch!(self.simd, simd => self.cull(simd, self.top(), &culler, culler.view.parts, sink))
     }
 
     fn cull<S: Simd>(
@@ -48,7 +48,7 @@ impl Index {
         node: usize,
         culler: &Culler,
         parts: u32,
-        net: &mut Net,
+        sink: Sink,
     ) -> ControlFlow<()> {
         simd.vectorize(
             #[inline(always)]
@@ -73,7 +73,7 @@ impl Index {
                     let leaf = match node.child(lane) {
                         Child::Leaf(leaf) => &self.leaves[leaf],
                         Child::Node(node) => {
-                            self.cull(simd, node, culler, parts_left[lane], net)?;
+                            self.cull(simd, node, culler, parts_left[lane], sink)?;
                             continue;
                         }
                     };
@@ -86,7 +86,7 @@ impl Index {
                             verdict.sure &= !(u64::from(!test.wholly as u16) << first);
                         }
                     }
-                    net.add(self, 0, leaf, verdict.among(verdict.maybe))?;
+                    sink((0, &leaf.slots, verdict.among(verdict.maybe)))?;
                 }
                 ControlFlow::Continue(())
             },

@@ -17,7 +17,7 @@ use crate::memory::prefetch;
 /// The most probes that walk together.
 pub(super) const MAX_PROBES: usize = 32;
 
-/// The position of a probe, above the number of a node, a leaf or a slot.
+/// The position of a probe, above the number of a node or a leaf.
 pub(super) type Tagged = u32;
 
 #[inline(always)]
@@ -25,43 +25,33 @@ pub(super) fn untagged(tagged: Tagged) -> (usize, usize) {
     ((tagged >> SLOT_BITS) as usize, tagged as usize % (1 << SLOT_BITS))
 }
 
-/// Items that a walk has found.
-pub(super) struct Catch<'a> {
-    pub sure: &'a [Tagged],
-    /// Those that only the exact test can decide.
-    pub doubtful: &'a [Tagged],
-}
-
-/// Takes items a few dozen at a time, so that reads of their values and bounds overlap.
+/// The position of a probe, the slots of a leaf, and what the probe says of them.
+pub(super) type Catch<'a> = (usize, &'a [u32; CAPACITY], Verdict);
 pub(super) type Sink<'a> = &'a mut dyn FnMut(Catch) -> ControlFlow<()>;
 
-struct Queue<const SIZE: usize> {
-    tagged: [Tagged; SIZE],
+/// Nodes or leaves that wait to be tested.
+struct Queue {
+    tagged: [Tagged; 2 * MAX_PROBES],
     count: usize,
 }
 
-impl<const SIZE: usize> Queue<SIZE> {
-    const EMPTY: Self = Self { tagged: [0; SIZE], count: 0 };
+impl Queue {
+    const EMPTY: Self = Self { tagged: [0; _], count: 0 };
 
-    /// Adds the numbers that a mask picks, and says whether it is time to take them. It copies `STRIDE`
-    /// at a time, picked or not, so that it seldom takes a branch that cannot be foreseen.
+    /// Adds the links that a mask picks, and says whether it is time to take them. It copies two at a
+    /// time, picked or not, so that it seldom takes a branch that cannot be foreseen.
     #[inline(always)]
-    fn add<const STRIDE: usize, const N: usize>(
-        &mut self,
-        probe: usize,
-        numbers: &[u32; N],
-        mut mask: u64,
-    ) -> bool {
+    fn add(&mut self, probe: usize, links: &[u32; LANES], mut mask: u16) -> bool {
         let mut at = self.count;
         self.count += mask.count_ones() as usize;
         loop {
-            for tagged in &mut self.tagged[at..at + STRIDE] {
-                *tagged = (probe as u32) << SLOT_BITS | numbers[mask.trailing_zeros() as usize % N];
+            for tagged in &mut self.tagged[at..at + 2] {
+                *tagged = (probe as u32) << SLOT_BITS | links[mask.trailing_zeros() as usize % LANES];
                 mask &= mask.wrapping_sub(1);
             }
-            at += STRIDE;
+            at += 2;
             if mask == 0 {
-                return self.count > SIZE - N;
+                return self.count > self.tagged.len() - LANES;
             }
         }
     }
@@ -69,39 +59,6 @@ impl<const SIZE: usize> Queue<SIZE> {
     #[inline(always)]
     fn take(&mut self) -> &[Tagged] {
         &self.tagged[..std::mem::take(&mut self.count)]
-    }
-}
-
-/// Nodes or leaves that wait to be tested.
-type Children = Queue<{ 2 * MAX_PROBES }>;
-
-/// Items on their way to a sink.
-pub(super) struct Net<'a> {
-    sure: Queue<{ 2 * CAPACITY }>,
-    doubtful: Queue<{ CAPACITY + LANES }>,
-    sink: Sink<'a>,
-}
-
-impl<'a> Net<'a> {
-    #[inline(always)]
-    pub fn new(sink: Sink<'a>) -> Self {
-        Self { sure: Queue::EMPTY, doubtful: Queue::EMPTY, sink }
-    }
-
-    #[inline(always)]
-    pub fn add(&mut self, index: &Index, probe: usize, leaf: &Leaf, verdict: Verdict) -> ControlFlow<()> {
-        let mut is_full = self.sure.add::<4, CAPACITY>(probe, &leaf.slots, verdict.sure);
-        let doubtful = verdict.maybe & !verdict.sure;
-        if doubtful != 0 {
-            lanes(doubtful).for_each(|lane| index.prefetch_bounds(leaf.slots[lane]));
-            is_full |= self.doubtful.add::<1, CAPACITY>(probe, &leaf.slots, doubtful);
-        }
-        if is_full { self.empty() } else { ControlFlow::Continue(()) }
-    }
-
-    #[inline(always)]
-    pub fn empty(&mut self) -> ControlFlow<()> {
-        (self.sink)(Catch { sure: self.sure.take(), doubtful: self.doubtful.take() })
     }
 }
 
@@ -120,7 +77,6 @@ impl Index {
     pub(super) fn gather(&self, probes: &[Option<Probe>], sink: Sink) -> ControlFlow<()> {
         /// How many leaves are on their way to the cache.
         const AHEAD: usize = 3;
-        let mut net = Net::new(sink);
         self.reach_leaves(probes, &mut |leaves| {
             dispatch!(self.simd, simd => {
                 leaves.iter().take(AHEAD).for_each(|&leaf| self.prefetch_leaf(untagged(leaf).1));
@@ -129,13 +85,40 @@ impl Index {
                     let (probe, leaf) = untagged(tagged);
                     if let Some(region) = &probes[probe] {
                         let leaf = &self.leaves[leaf];
-                        net.add(self, probe, leaf, region.test_leaf(simd, leaf))?;
+                        let verdict = region.test_leaf(simd, leaf); if verdict.maybe != 0 { sink((probe, &leaf.slots, verdict))?; }
                     }
                 }
                 ControlFlow::Continue(())
             })
-        })?;
-        net.empty()
+        })
+    }
+
+    /// As [`gather`](Self::gather) for one probe, which is quicker depth first.
+    pub(super) fn gather_one(&self, probe: &Probe, sink: Sink) -> ControlFlow<()> {
+        dispatch!(self.simd, simd => self.gather_under(simd, self.top(), probe, sink))
+    }
+
+    fn gather_under<S: Simd>(&self, simd: S, mut at: usize, probe: &Probe, sink: Sink) -> ControlFlow<()> {
+        simd.vectorize(
+            #[inline(always)]
+            || loop {
+                let node = &self.nodes[at];
+                let touched = probe.test_node(simd, node);
+                let (leaves, below) = (u64::from(touched & node.head.leaves), touched & !node.head.leaves);
+                lanes(leaves).for_each(|lane| self.prefetch_leaf(node.links[lane] as usize));
+                for lane in lanes(leaves) {
+                    let leaf = &self.leaves[node.links[lane] as usize];
+                    sink((0, &leaf.slots, probe.test_leaf(simd, leaf)))?;
+                }
+                if below == 0 {
+                    return ControlFlow::Continue(());
+                }
+                for lane in lanes((below & (below - 1)).into()) {
+                    self.gather_under(simd, node.links[lane] as usize, probe, sink)?;
+                }
+                at = node.links[below.trailing_zeros() as usize] as usize;
+            },
+        )
     }
 
     /// Gives `sink` every leaf that a probe may touch.
@@ -144,8 +127,8 @@ impl Index {
         probes: &[Option<Probe>],
         sink: &mut dyn FnMut(&[Tagged]) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
-        let (mut nodes, mut leaves, top) = (Children::EMPTY, Children::EMPTY, self.top() as u32);
-        (0..probes.len()).for_each(|probe| _ = nodes.add::<1, 1>(probe, &[top], 1));
+        let (mut nodes, mut leaves, top) = (Queue::EMPTY, Queue::EMPTY, self.top() as u32);
+        (0..probes.len()).for_each(|probe| _ = nodes.add(probe, &[top; LANES], 1));
         dispatch!(self.simd, simd => self.descend(simd, probes, &mut nodes, &mut leaves, sink))?;
         sink(leaves.take())
     }
@@ -155,24 +138,24 @@ impl Index {
         &self,
         simd: S,
         probes: &[Option<Probe>],
-        nodes: &mut Children,
-        leaves: &mut Children,
+        nodes: &mut Queue,
+        leaves: &mut Queue,
         sink: &mut dyn FnMut(&[Tagged]) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
         simd.vectorize(
             #[inline(always)]
             || {
-                let mut spare = Children::EMPTY;
+                let mut spare = Queue::EMPTY;
                 let (mut nodes, mut below) = (nodes, &mut spare);
                 while nodes.count > 0 {
                     for &tagged in nodes.take() {
                         let (probe, node) = untagged(tagged);
                         let (Some(region), node) = (&probes[probe], &self.nodes[node]) else { continue };
                         let touched = region.test_node(simd, node);
-                        if leaves.add::<2, LANES>(probe, &node.links, (touched & node.head.leaves).into()) {
+                        if leaves.add(probe, &node.links, touched & node.head.leaves) {
                             sink(leaves.take())?;
                         }
-                        if below.add::<2, LANES>(probe, &node.links, (touched & !node.head.leaves).into()) {
+                        if below.add(probe, &node.links, touched & !node.head.leaves) {
                             self.descend(simd, probes, below, leaves, sink)?;
                         }
                     }
