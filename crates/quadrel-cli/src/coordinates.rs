@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use quadrel::glam::{DVec2, DVec3};
+use quadrel::glam::DVec3;
 use quadrel::terrain::GroundUnit;
 use quadrel::{Axis, Frame, MeshTree, Rect};
 
@@ -22,11 +22,11 @@ impl Coordinates {
     pub fn of(frame: Option<&Frame>) -> Self {
         let longitudes =
             frame.filter(|frame| frame.placement().ground_unit == GroundUnit::Degree).map(|frame| {
-                let extent = extent(frame);
+                let extent = frame.extent();
                 [extent.min.x.min(extent.centre().x - 180.0), extent.max.x.max(extent.centre().x + 180.0)]
             });
         let width = |frame: &Frame| {
-            extent(frame).size().x / f64::from(frame.columns() - 1) * f64::from(frame.columns())
+            frame.extent().size().x / f64::from(frame.columns() - 1) * f64::from(frame.columns())
         };
         let is_world = longitudes.is_some() && frame.is_some_and(|frame| width(frame) > 359.999);
         Self { scale: frame.map_or(DVec3::ONE, Frame::scene_scale), longitudes, is_world }
@@ -94,11 +94,4 @@ impl Coordinates {
         ids.dedup();
         ids
     }
-}
-
-/// The bounds of a grid's samples, in its file's coordinates.
-pub fn extent(frame: &Frame) -> Rect {
-    let last = DVec2::new(frame.columns().into(), frame.rows().into()) - 1.0;
-    let corners = Rect::new(DVec2::ZERO, last).corners();
-    Rect::around(corners.map(|corner| frame.grid_to_file(corner.extend(0.0)).truncate()))
 }

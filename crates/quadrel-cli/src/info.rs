@@ -9,7 +9,6 @@ use quadrel_io::Statistics;
 use quadrel_io::import::model::ModelOptions;
 use serde_json::{Value, json};
 
-use crate::coordinates::extent;
 use crate::input::{Input, MeshScene, READER_SHARE};
 
 #[derive(clap::Args)]
@@ -81,7 +80,7 @@ fn mesh_facts(scene: &MeshScene) -> Result<Value> {
 }
 
 fn terrain_facts(frame: &Frame, statistics: &Statistics) -> Value {
-    let (placement, extent) = (frame.placement(), extent(frame));
+    let (placement, extent) = (frame.placement(), frame.extent());
     // The shortest decimal that reads back as the same `f32`, not all the digits of its `f64`.
     let [min, max] =
         [0, 1].map(|end| statistics.range.and_then(|range| range[end].to_string().parse::<f64>().ok()));

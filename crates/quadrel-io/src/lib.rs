@@ -17,12 +17,12 @@
 pub mod crs;
 mod error;
 pub mod export;
+mod file_range;
 pub mod import;
 mod mesh_format;
 mod output;
 pub mod qdl;
 mod scratch;
-mod span;
 mod statistics;
 mod terrain;
 

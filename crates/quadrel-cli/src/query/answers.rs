@@ -18,6 +18,7 @@ use crate::coordinates::Coordinates;
 /// Writes a batch's rows with their answers, and returns whether any row has one.
 pub fn write(args: &Args, surface: &Surface, batch: &Batch, out: &mut dyn Write) -> Result<bool> {
     let two_points = |[x, y, z, u, v, w]: [f64; 6]| [DVec3::new(x, y, z), DVec3::new(u, v, w)];
+    let coordinates = &surface.coordinates();
     let rects = || batch.queries(|[x, y, u, v]| Rect { min: DVec2::new(x, y), max: DVec2::new(u, v) });
     let hit_cells = |hit: &Hit, text: &mut Vec<u8>| {
         for value in [hit.distance].into_iter().chain(hit.point.to_array()) {
@@ -44,10 +45,10 @@ pub fn write(args: &Args, surface: &Surface, batch: &Batch, out: &mut dyn Write)
                 text.extend(if visible { "true" } else { "false" }.bytes())
             })
         }
-        (Kind::Rect, Surface::Mesh(tree, coordinates)) if args.ids => {
+        (Kind::Rect, Surface::Mesh(tree, _)) if args.ids => {
             write_ids(rects().into_iter().map(|rect| coordinates.triangles_in(tree, rect)), batch, out)
         }
-        (Kind::Rect, Surface::Mesh(tree, coordinates)) => {
+        (Kind::Rect, Surface::Mesh(tree, _)) => {
             let counts: Vec<_> =
                 rects().par_iter().map(|rect| Some(count(tree, coordinates, *rect))).collect();
             write_some(batch, out, &counts, 1, integer)

@@ -143,7 +143,7 @@ pub fn run(args: Args, memory: u64) -> Result<()> {
         if args.is_on_the_ground() || args.above_ground {
             scene.require_up()?;
         }
-        Surface::Mesh(scene.tree()?, scene.coordinates())
+        Surface::Mesh(scene.tree()?, scene.frame)
     } else {
         Surface::Terrain(args.input.terrain(memory - share)?)
     };

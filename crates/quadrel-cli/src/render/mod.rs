@@ -14,11 +14,11 @@ use serde_json::json;
 
 use self::backend::Backend;
 use self::kept::Kept;
-use crate::Usage;
 use crate::camera::CameraArgs;
 use crate::input::Input;
 use crate::look::LookArgs;
 use crate::stage::Stage;
+use crate::{Usage, note};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -68,6 +68,8 @@ pub fn run(mut args: Args, memory: u64) -> Result<()> {
     let shot = stage.shot(&args.camera, look)?;
     if args.camera.eye.is_some() {
         stage.note_buried_eye(&shot)?;
+    } else if stage.survey.is_scattered() && !args.camera.is_given() && !args.map {
+        note("the input is nearly all gaps, so the picture shows its fullest part; --map shows the whole");
     }
     let map = args.map.then(|| shot.map(&stage.survey)).transpose()?;
     let gpu = backend::open_gpu(args.backend)?;
@@ -81,11 +83,8 @@ pub fn run(mut args: Args, memory: u64) -> Result<()> {
         map.mark_map(&mut picture, &kept.quads(), shot.camera(), &stage.survey);
     }
 
-    write_png(picture_file.file(), &picture.image)
-        .map_err(|error| quadrel_io::Error::file(&args.output, error))?;
-    if let Some((file, path)) = depth_file.as_mut().zip(args.depth.as_deref()) {
-        write_depths(file.file(), &picture).map_err(|error| quadrel_io::Error::file(path, error))?;
-    }
+    picture_file.write(|file| write_png(file, &picture.image))?;
+    depth_file.iter_mut().try_for_each(|output| output.write(|file| write_depths(file, &picture)))?;
     [picture_file].into_iter().chain(depth_file).try_for_each(Output::commit)?;
 
     if let Some(figures) = figures.filter(|_| args.json) {

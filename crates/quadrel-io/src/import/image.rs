@@ -1,4 +1,4 @@
-//! PNG, JPEG and WebP pictures in memory, such as a mesh's textures.
+//! PNG, JPEG, WebP and KTX2 pictures in memory, such as a mesh's textures.
 
 use std::io::Cursor;
 
@@ -20,7 +20,9 @@ pub(crate) fn decode(bytes: &[u8], admit: Admit) -> Outcome<Image> {
         [0xFF, 0xD8, ..] => decode_jpeg(bytes, admit),
         #[cfg(feature = "webp")]
         [b'R', b'I', b'F', b'F', ..] => decode_webp(bytes, admit),
-        _ => Err("the picture is not a PNG, a JPEG or a WebP".into()),
+        #[cfg(feature = "ktx2")]
+        [0xAB, b'K', b'T', b'X', ..] => decode_ktx2(bytes, admit),
+        _ => Err("the picture is not a PNG, a JPEG, a WebP or a KTX2".into()),
     }
 }
 
@@ -45,6 +47,17 @@ fn decode_webp(bytes: &[u8], admit: Admit) -> Outcome<Image> {
         decoder.read_image(&mut image.pixels.as_flattened_mut()[..3 * count])?;
         widen(&mut image.pixels, |[red, green, blue]| [red, green, blue, u8::MAX]);
     }
+    Ok(image)
+}
+
+/// The full image of a Basis Universal texture, the kind of KTX2 that glTF allows.
+#[cfg(feature = "ktx2")]
+fn decode_ktx2(bytes: &[u8], admit: Admit) -> Outcome<Image> {
+    let refused = |error| format!("the KTX2 picture cannot be decoded ({error:?})");
+    let texture = basisu::Transcoder::new(bytes).map_err(refused)?;
+    let mut image = blank(texture.base_dimensions().into(), admit)?;
+    let (format, flags) = (basisu::TargetFormat::Rgba32, basisu::DecodeFlags::NONE);
+    texture.transcode_into(0, format, flags, image.pixels.as_flattened_mut()).map_err(refused)?;
     Ok(image)
 }
 

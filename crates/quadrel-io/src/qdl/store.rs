@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::bytes::{Number, Parsed, Reader};
 use crate::error::InFile;
-use crate::span::Span;
+use crate::file_range::FileRange;
 use crate::{Error, Result};
 
 /// No block is longer, so no length in a file makes a reader allocate more.
@@ -54,7 +54,7 @@ pub(super) trait Medium: Send + Sync {
 
 impl Medium for File {
     fn fill(&self, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
-        Span::from(self, offset).read_exact(bytes)
+        FileRange::from(self, offset).read_exact(bytes)
     }
 }
 
@@ -143,7 +143,7 @@ impl Writer {
     }
 
     pub fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<()> {
-        Span::from(&self.file, offset).write_all(bytes).in_file(&self.name)
+        FileRange::from(&self.file, offset).write_all(bytes).in_file(&self.name)
     }
 
     /// Reads what has been written so far.

@@ -2,9 +2,10 @@
 
 use glam::{DVec2, DVec3, Vec3};
 
+use super::framing::{Part, fullest, is_sparse};
 use crate::error::require;
-use crate::terrain::{NodeId, TILE_CELLS, TileId};
-use crate::{Aabb, Axis, Mesh, Result, Terrain};
+use crate::terrain::NodeId;
+use crate::{Aabb, Axis, Error, Mesh, Result, Terrain};
 
 /// The most triangles of a mesh that are looked at.
 const TRIANGLES: usize = 20_000;
@@ -26,8 +27,9 @@ pub struct Survey {
     /// Whether heights of zero and less are sea.
     pub(super) sea: bool,
     pub(super) unit_m: f64,
-    /// Points whose convex hull holds the scene.
+    /// Points whose convex hull holds what an overview shows.
     pub(super) outline: Vec<DVec3>,
+    is_scattered: bool,
 }
 
 /// A point of the surface.
@@ -40,31 +42,39 @@ impl Survey {
     /// Looks at a mesh, whose unit is taken for the metre.
     pub fn of_mesh(mesh: &Mesh, up: Axis) -> Self {
         let count = mesh.triangles().len();
+        let mut parts = Vec::new();
         let (mut samples, mut area, mut wall_area) = (Vec::new(), 0.0, 0.0);
         // An odd step does not keep meeting the same half of each square.
-        for triangle in (0..count).step_by((count / TRIANGLES) | 1).map(|id| mesh.triangle(id as u64)) {
+        let step = (count / TRIANGLES) | 1;
+        for triangle in (0..count).step_by(step).map(|id| mesh.triangle(id as u64)) {
             let (normal, weight) = (triangle.normal(), triangle.area());
             let level = normal[up.index()].abs();
+            parts.push(Part { bounds: triangle.bounds(), area: weight * step as f64 });
             area += weight;
             wall_area += if level < 0.1 { weight } else { 0.0 };
             let slope = up.ground(normal).length() / level.max(1e-6);
             samples.extend(triangle.0.map(|corner| Sample { height: corner[up.index()], slope }));
         }
         let (bounds, built) = (mesh.bounds(), wall_area > 0.03 * area);
-        Self { built, outline: outline(mesh, up), ..Self::of_samples(bounds, up, 1.0, false, &samples) }
+        // A sample can miss the few large triangles that hold most of the area.
+        let shown = fullest(parts, bounds, up).filter(|_| step == 1 || is_sparse(mesh.area(), bounds, up));
+        let outline = outline(mesh, shown.unwrap_or(bounds), up);
+        Self {
+            built,
+            outline,
+            is_scattered: shown.is_some(),
+            ..Self::of_samples(bounds, up, 1.0, false, &samples)
+        }
     }
 
     /// Looks at a terrain, reading at most 16 of its tiles. Fails if it holds only holes.
     pub fn of_terrain(terrain: &Terrain) -> Result<Self> {
-        require!(!terrain.bounds().is_empty(), "the terrain has no valid cell");
+        if terrain.bounds().is_empty() {
+            return Err(Error::NoSurface);
+        }
         let frame = terrain.frame();
-        let mut nodes = vec![Node {
-            level: NodeId::root(frame).level - NodeId::TILE_LEVEL + 1,
-            column: 0,
-            row: 0,
-            range: [0.0; 2],
-        }];
-        while nodes[0].level > 0 && 4 * nodes.len() <= NODES {
+        let mut nodes = vec![Node { id: NodeId::root(frame).parent(), range: [0.0; 2] }];
+        while nodes[0].id.level > NodeId::TILE_LEVEL && 4 * nodes.len() <= NODES {
             nodes = nodes.iter().map(|node| node.children(terrain)).collect::<Result<Vec<_>>>()?.concat();
             require!(!nodes.is_empty(), "the terrain's height ranges disagree with each other");
         }
@@ -80,7 +90,12 @@ impl Survey {
         }
         let on_earth = frame.placement().earth_radius_m.is_some();
         let survey = Self::of_samples(terrain.bounds(), Axis::Z, frame.scene_unit_m(), on_earth, &samples);
-        Ok(Self { outline: nodes.iter().flat_map(|node| node.corners(terrain)).collect(), ..survey })
+        let parts = nodes.iter().map(|node| Aabb::around(node.corners(terrain)));
+        let part = |bounds: Aabb| Part { bounds, area: bounds.size().x * bounds.size().y };
+        let shown = fullest(parts.map(part).collect(), survey.bounds, Axis::Z);
+        let corners = nodes.iter().flat_map(|node| node.corners(terrain));
+        let outline = corners.filter(|&corner| shown.is_none_or(|shown| shown.contains(corner))).collect();
+        Ok(Self { outline, is_scattered: shown.is_some(), ..survey })
     }
 
     fn of_samples(bounds: Aabb, up: Axis, unit_m: f64, on_earth: bool, samples: &[Sample]) -> Self {
@@ -97,12 +112,18 @@ impl Survey {
         let built = walls * 50 > samples.len() && (heights[1] - heights[0]) * unit_m < 200.0;
         let sea = deep || (on_earth && !built && at_zero * 50 > samples.len() && at_zero < samples.len());
         let slope = quantile(samples.iter().map(|sample| sample.slope).filter(|&slope| slope > 0.0), 0.8);
-        Self { bounds, up, heights, slope, built, sea, unit_m, outline: Vec::new() }
+        Self { bounds, up, heights, slope, built, sea, unit_m, outline: Vec::new(), is_scattered: false }
     }
 
     /// The scene's bounds.
     pub fn bounds(&self) -> Aabb {
         self.bounds
+    }
+
+    /// Whether the scene is so nearly all gaps that its [`overview`](Self::overview) shows only its
+    /// fullest part.
+    pub fn is_scattered(&self) -> bool {
+        self.is_scattered
     }
 
     /// The scene's up axis.
@@ -111,13 +132,12 @@ impl Survey {
     }
 }
 
-/// The corners of a grid of boxes around the mesh's vertices.
-fn outline(mesh: &Mesh, up: Axis) -> Vec<DVec3> {
+/// The corners of a grid of boxes around the mesh's vertices within some bounds.
+fn outline(mesh: &Mesh, bounds: Aabb, up: Axis) -> Vec<DVec3> {
     const SIDE: usize = 24;
-    let (bounds, mut boxes) = (mesh.bounds(), vec![Aabb::EMPTY; SIDE * SIDE]);
+    let mut boxes = vec![Aabb::EMPTY; SIDE * SIDE];
     let (corner, scale) = (up.ground(bounds.min), (SIDE as f64 - 0.5) / up.ground(bounds.size()));
     let points = mesh.positions().iter().map(|&position| mesh.origin() + Vec3::from(position).as_dvec3());
-    // A vertex outside the bounds belongs to no triangle.
     for point in points.filter(|&point| bounds.contains(point)) {
         let cell = (up.ground(point) - corner) * scale;
         let aabb = &mut boxes[cell.y as usize * SIDE + cell.x as usize];
@@ -133,42 +153,35 @@ fn quantile(values: impl Iterator<Item = f64>, share: f64) -> f64 {
     if values.is_empty() { 0.0 } else { *values.select_nth_unstable_by(rank, f64::total_cmp).1 }
 }
 
-/// A square of `1 << level` tiles a side that holds ground.
+/// A tile or a larger node that holds ground.
 #[derive(Clone, Copy)]
 struct Node {
-    level: u32,
-    column: u32,
-    row: u32,
+    id: NodeId,
     range: [f32; 2],
 }
 
 impl Node {
     fn children(&self, terrain: &Terrain) -> Result<Vec<Self>> {
-        let ([columns, rows], level) = (TileId::counts(terrain.frame()), self.level - 1);
-        let mut children = Vec::new();
-        for (column, row) in (0..4).map(|k| (2 * self.column + k % 2, 2 * self.row + k / 2)) {
-            if column << level < columns && row << level < rows {
-                let range = terrain.node_range(NodeId { level: NodeId::TILE_LEVEL + level, column, row })?;
-                children.extend(range.map(|range| Self { level, column, row, range }));
-            }
+        let (last, mut children) = (terrain.frame().area().max, Vec::new());
+        for id in self.id.children().into_iter().filter(|id| id.area().min.cmplt(last).all()) {
+            children.extend(terrain.node_range(id)?.map(|range| Self { id, range }));
         }
         Ok(children)
     }
 
     fn corners(&self, terrain: &Terrain) -> [DVec3; 8] {
-        let (frame, side) = (terrain.frame(), f64::from(TILE_CELLS << self.level));
-        let first = DVec2::new(self.column.into(), self.row.into()) * side;
-        let last = (first + side).min(DVec2::new(frame.columns().into(), frame.rows().into()) - 1.0);
+        let frame = terrain.frame();
+        let (first, last) = (self.id.area().min, self.id.area().max.min(frame.area().max));
         let aabb = Aabb { min: first.extend(self.range[0].into()), max: last.extend(self.range[1].into()) };
         aabb.corners().map(|corner| frame.grid_to_scene(corner))
     }
 
     /// Adds about a thousand samples from one tile under the node.
     fn sample(&self, terrain: &Terrain, samples: &mut Vec<Sample>) -> Result<()> {
-        if self.level > 0 {
+        if self.id.level > NodeId::TILE_LEVEL {
             return self.children(terrain)?.last().map_or(Ok(()), |child| child.sample(terrain, samples));
         }
-        let (frame, id) = (terrain.frame(), TileId { column: self.column, row: self.row });
+        let (frame, id) = (terrain.frame(), self.id.tile());
         let Some(tile) = terrain.tile(id)? else { return Ok(()) };
         let (heights, window, scale) = (tile.heights(), id.window(frame), frame.scene_scale().z);
         let cell = frame.cell_size();

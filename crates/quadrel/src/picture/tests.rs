@@ -176,6 +176,30 @@ fn mip_levels_average_light_not_bytes() {
 }
 
 #[test]
+fn an_overview_of_scattered_parts_shows_the_fullest() {
+    let square = squares(Axis::Z, &[(1.0, 0.0)]);
+    let (mut positions, mut triangles) = (Vec::new(), Vec::new());
+    for (first, corner) in
+        (0..).step_by(4).zip([[0.0, 0.0], [9e3, 4e3], [5e3, 9e3], [5003.0, 9e3], [5e3, 9003.0]])
+    {
+        positions.extend(square.positions().iter().map(|&[x, y, z]| [x + corner[0], y + corner[1], z]));
+        triangles.extend(square.triangles().iter().map(|triangle| triangle.map(|vertex| first + vertex)));
+    }
+    let mesh = Mesh::new(positions, triangles).unwrap();
+    let survey = Survey::of_mesh(&mesh, Axis::Z);
+    let shot = shot(&survey, CLEAR);
+    let picture = shot.draw_mesh(&mesh, &tree(&mesh, Axis::Z), &Paint::default()).unwrap();
+    let ground = picture.depths.iter().filter(|depth| depth.is_finite()).count();
+    assert!(ground > picture.depths.len() / 8 && shot.camera().eye().distance(dvec3(5e3, 9e3, 0.0)) < 20.0);
+    assert!(survey.is_scattered() && !Survey::of_mesh(&square, Axis::Z).is_scattered());
+
+    let height = |i: usize| if i % 20_000 < 3 || i % 20_000 > 19_990 { 5.0 } else { f32::NAN };
+    let islands =
+        Heightmap::new(Frame::local(20_000, 99, 1.0).unwrap(), (0..99 * 20_000).map(height).collect());
+    assert!(Survey::of_terrain(&Terrain::build(&islands.unwrap()).unwrap()).unwrap().is_scattered());
+}
+
+#[test]
 fn an_overview_holds_every_point_and_wastes_little() {
     let mut rng = fastrand::Rng::with_seed(1);
     for round in 0..60 {

@@ -5,14 +5,15 @@ use anyhow::Result;
 use quadrel::glam::{DVec2, DVec3};
 use quadrel::mesh::MeshTree;
 use quadrel::terrain::Sight;
-use quadrel::{Aabb, Axis, Hit, Ray, Rect, Terrain};
+use quadrel::{Aabb, Axis, Frame, Hit, Ray, Rect, Terrain};
 use rayon::prelude::*;
 
-use crate::coordinates::{Coordinates, extent};
+use crate::coordinates::Coordinates;
 
 #[allow(clippy::large_enum_variant, reason = "there is only ever one")]
 pub enum Surface {
-    Mesh(MeshTree, Coordinates),
+    /// With its frame, if it is a heightmap's.
+    Mesh(MeshTree, Option<Frame>),
     Terrain(Terrain),
 }
 
@@ -29,11 +30,35 @@ impl Surface {
         matches!(self, Self::Terrain(terrain) if terrain.source().is_some())
     }
 
-    pub fn coordinates(&self) -> Coordinates {
+    fn frame(&self) -> Option<&Frame> {
         match self {
-            Self::Mesh(_, coordinates) => *coordinates,
-            Self::Terrain(terrain) => Coordinates::of(Some(terrain.frame())),
+            Self::Mesh(_, frame) => frame.as_ref(),
+            Self::Terrain(terrain) => Some(terrain.frame()),
         }
+    }
+
+    pub fn coordinates(&self) -> Coordinates {
+        Coordinates::of(self.frame())
+    }
+
+    fn to_file(&self, point: DVec3) -> DVec3 {
+        self.frame().map_or(point, |frame| frame.scene_to_file(point))
+    }
+
+    /// Moves hits to the file's coordinates, with longitudes counted as in the points that they answer.
+    fn in_file<'a>(
+        &self,
+        mut hits: Vec<Option<Hit>>,
+        asked: impl Iterator<Item = &'a DVec3>,
+    ) -> Vec<Option<Hit>> {
+        let coordinates = self.coordinates();
+        for (hit, asked) in hits.iter_mut().zip(asked) {
+            if let Some(Hit { point, .. }) = hit {
+                *point = self.to_file(*point);
+                point.x -= coordinates.turn(asked.x);
+            }
+        }
+        hits
     }
 
     pub fn heights(&self, mut places: Vec<DVec2>) -> Result<Vec<Option<f64>>> {
@@ -43,19 +68,20 @@ impl Surface {
             Self::Mesh(tree, _) => tree.heights_at(&places, &mut heights),
             Self::Terrain(terrain) => terrain.heights_at(&places, &mut heights)?,
         }
-        let scale = coordinates.scale[up.index()];
-        heights.iter_mut().flatten().for_each(|height| *height = file_height(*height, scale));
+        heights
+            .iter_mut()
+            .flatten()
+            .for_each(|height| *height = self.to_file(up.lift(DVec2::ZERO, *height))[up.index()]);
         Ok(heights)
     }
 
     /// Whether x and y are lengths on the Earth, too large to be taken for degrees.
     pub fn is_projected(&self) -> bool {
-        let Self::Terrain(terrain) = self else { return false };
-        let (frame, degrees) =
-            (terrain.frame(), Rect::new(DVec2::new(-360.0, -90.0), DVec2::new(360.0, 90.0)));
+        let Some(frame) = self.frame() else { return false };
+        let degrees = Rect::new(DVec2::new(-360.0, -90.0), DVec2::new(360.0, 90.0));
         frame.placement().crs.is_some()
             && !self.coordinates().in_degrees()
-            && !extent(frame).overlaps(&degrees)
+            && !frame.extent().overlaps(&degrees)
     }
 
     /// For each origin and direction, the first hit within `max_distance`.
@@ -82,7 +108,7 @@ impl Surface {
             (0..).zip(&mut rays).for_each(|(row, ray)| ray.origin.x -= shift(row));
             keep_nearer(&mut hits, cast(&rays)?, shift);
         }
-        Ok(in_file(hits, rows.iter().map(|[origin, _]| origin), coordinates))
+        Ok(self.in_file(hits, rows.iter().map(|[origin, _]| origin)))
     }
 
     pub fn nearest_points(&self, points: &[DVec3]) -> Result<Vec<Option<Hit>>> {
@@ -103,7 +129,7 @@ impl Surface {
                 (0..).zip(&in_scene).map(|(row, &point)| point - DVec3::X * shift(row)).collect();
             keep_nearer(&mut hits, search(&turned)?, shift);
         }
-        Ok(in_file(hits, points.iter(), coordinates))
+        Ok(self.in_file(hits, points.iter()))
     }
 
     fn bounds(&self) -> Aabb {
@@ -159,22 +185,6 @@ fn keep_nearer(hits: &mut [Option<Hit>], beyond: Vec<Option<Hit>>, shift: impl F
     }
 }
 
-/// Moves hits to the file's coordinates, with longitudes counted as in the points that they answer.
-fn in_file<'a>(
-    mut hits: Vec<Option<Hit>>,
-    asked: impl Iterator<Item = &'a DVec3>,
-    coordinates: Coordinates,
-) -> Vec<Option<Hit>> {
-    let scale = coordinates.scale;
-    for (hit, asked) in hits.iter_mut().zip(asked) {
-        if let Some(Hit { point, .. }) = hit {
-            let x = point.x / scale.x - coordinates.turn(asked.x);
-            *point = DVec3::new(x, point.y / scale.y, file_height(point.z, scale.z));
-        }
-    }
-    hits
-}
-
 /// The lowest and highest sample in a rectangle.
 pub fn height_range(terrain: &Terrain, rect: &Rect) -> quadrel::Result<Option<[f64; 2]>> {
     let (coordinates, mut range) = (Coordinates::of(Some(terrain.frame())), None::<[f64; 2]>);
@@ -182,14 +192,7 @@ pub fn height_range(terrain: &Terrain, rect: &Rect) -> quadrel::Result<Option<[f
         let found = range.into_iter().chain(terrain.height_range(&rect)?);
         range = found.reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])]);
     }
-    Ok(range.map(|range| range.map(|height| file_height(height, coordinates.scale.z))))
-}
-
-/// Scaling to the scene and back may round twice. Stored heights are `f32`, and are restored.
-fn file_height(scene_height: f64, scale: f64) -> f64 {
-    let height = scene_height / scale;
-    let stored = f64::from(height as f32);
-    if stored * scale == scene_height { stored } else { height }
+    Ok(range.map(|range| range.map(|height| terrain.frame().scene_to_file(DVec3::Z * height).z)))
 }
 
 #[cfg(test)]

@@ -94,7 +94,11 @@ impl HeightFile {
         let holes = [metadata.nodata, options.nodata];
         let marker =
             |stored: &f64| Marker::new((stored * scale + offset) as f32, ((zero - stored) * scale) as f32);
-        let markers = usual.iter().filter(|_| options.find_holes).map(marker).collect();
+        let markers = usual
+            .iter()
+            .filter(|&&stored| options.find_holes && with_number!(sample, T => T::matching(stored).is_some()))
+            .map(marker)
+            .collect();
         Ok((Self { path: path.to_owned(), raster, channels, holes, markers, scale, offset, absent }, about))
     }
 
@@ -111,33 +115,30 @@ impl HeightFile {
     }
 
     fn try_read(&self, window: Window, heights: &mut [f32]) -> Outcome {
-        let may_hold_markers = self.read_unmarked(window, heights)?;
-        let read = &|window, heights: &mut [f32]| self.read_unmarked(window, heights).map(drop);
-        let file = Unmarked { size: self.raster.pixels.size(), block_columns: self.block_size()[0], read };
-        for marker in self.markers.iter().filter(|_| may_hold_markers) {
-            if heights.contains(&marker.height) && marker.is_hole(&file)? {
-                for height in &mut *heights {
-                    *height = if *height == marker.height { f32::NAN } else { *height };
-                }
-            }
-        }
-        Ok(())
+        self.read_unmarked(window, heights)?;
+        let read = &|window, heights: &mut [f32]| self.read_unmarked(window, heights);
+        let is_absent = &|window| self.raster.pixels.is_absent(window);
+        let file = Unmarked {
+            size: self.raster.pixels.size(),
+            block_columns: self.block_size()[0],
+            is_absent,
+            read,
+        };
+        markers::make_holes(&self.markers, &file, heights)
     }
 
-    /// Leaves markers as heights, and returns false if there surely are none.
-    fn read_unmarked(&self, window: Window, heights: &mut [f32]) -> Outcome<bool> {
+    /// Leaves markers as heights.
+    fn read_unmarked(&self, window: Window, heights: &mut [f32]) -> Outcome {
         let (pixels, mut is_gray) = (&self.raster.pixels, true);
-        let mut is_low = pixels.bands() > 1;
         pixels.visit(window, &mut |patch| match pixels.bands() {
-            1 => is_low |= with_number!(pixels.sample(), T => self.convert_band::<T>(patch, heights)),
+            1 => with_number!(pixels.sample(), T => self.convert_band::<T>(patch, heights)),
             _ => is_gray &= with_number!(pixels.sample(), T => self.convert_pixels::<T>(patch, heights)),
         })?;
         ensure!(
             is_gray,
             "it is a colour picture: say how it holds heights with --encoding terrain-rgb, terrarium or gray"
         );
-        self.raster.apply_mask(window, heights, f32::NAN)?;
-        Ok(is_low)
+        self.raster.apply_mask(window, heights, f32::NAN)
     }
 
     #[inline(always)]
@@ -145,32 +146,32 @@ impl HeightFile {
         (stored * self.scale + self.offset) as f32
     }
 
-    /// The common case, in loops that the compiler vectorises. Returns whether any stored height is as
-    /// low as a marker.
-    fn convert_band<T: Number>(&self, patch: &Patch, heights: &mut [f32]) -> bool {
+    /// The common case, in loops that the compiler vectorises.
+    fn convert_band<T: Number>(&self, patch: &Patch, heights: &mut [f32]) {
         let [first, second] = self.holes.map(|hole| hole.and_then(T::matching));
         let holes = first.or(second).map(|hole| [hole, second.unwrap_or(hole)]);
         let (has_holes, holes) = (holes.is_some(), holes.unwrap_or([T::zeroed(); 2]));
-        let store = move |stored: T, height: f32, out: &mut f32| {
+        let checked = move |stored: T, height: f32| {
             let is_hole = has_holes & ((stored == holes[0]) | (stored == holes[1]));
-            let is_valid = !is_hole & (stored.to_f32().abs() < LIMIT) & (height.abs() < LIMIT);
-            *out = if is_valid { height } else { f32::NAN };
-            u32::from(is_valid & (stored.to_f32() <= markers::USUAL[0] as f32))
+            if !is_hole & (stored.to_f32().abs() < LIMIT) & (height.abs() < LIMIT) {
+                height
+            } else {
+                f32::NAN
+            }
         };
-        let (is_scaled, mut low) = ((self.scale, self.offset) != (1.0, 0.0), 0);
+        let is_scaled = (self.scale, self.offset) != (1.0, 0.0);
         patch.for_rows(heights, |bytes, out| {
             let Some(bytes) = bytes else { return out.fill(self.absent) };
             let samples = bytes[..out.len() * size_of::<T>()]
                 .chunks_exact(size_of::<T>())
                 .map(|pixel| T::band(pixel, 0))
                 .zip(out);
-            low |= if is_scaled {
-                samples.map(|(stored, out)| store(stored, self.height(stored.to_f64()), out)).sum::<u32>()
+            if is_scaled {
+                samples.for_each(|(stored, out)| *out = checked(stored, self.height(stored.to_f64())));
             } else {
-                samples.map(|(stored, out)| store(stored, stored.to_f32(), out)).sum::<u32>()
-            };
+                samples.for_each(|(stored, out)| *out = checked(stored, stored.to_f32()));
+            }
         });
-        low > 0
     }
 
     /// Pixels of several bands. Returns false if they had to be gray and are not.

@@ -19,7 +19,7 @@ const PIECE_SAMPLES: u32 = 1 << 17;
 /// One such value in one file.
 pub(super) struct Marker {
     /// What it reads as.
-    pub height: f32,
+    height: f32,
     /// From that height up to zero in the file's own heights.
     depth: f32,
     /// Found when the value is first met, since most files never have it.
@@ -30,7 +30,24 @@ pub(super) struct Marker {
 pub(super) struct Unmarked<'a> {
     pub size: [u32; 2],
     pub block_columns: u32,
+    /// Whether the file leaves out all of a window.
+    pub is_absent: &'a dyn Fn(Window) -> bool,
     pub read: &'a dyn Fn(Window, &mut [f32]) -> Outcome,
+}
+
+/// Turns those of a file's markers that are holes into NaN, in some of its heights.
+pub(super) fn make_holes(markers: &[Marker], file: &Unmarked, heights: &mut [f32]) -> Outcome {
+    for marker in markers {
+        // Without branches, so that it is vectorised: most heights pass only through this.
+        let (sign, height) = (marker.depth.signum(), marker.height);
+        if heights.iter().fold(0, |low, other| low | u32::from(other * sign <= height * sign)) == 0 {
+            break;
+        }
+        if heights.contains(&height) && marker.is_hole(file)? {
+            heights.iter_mut().for_each(|other| *other = if *other == height { f32::NAN } else { *other });
+        }
+    }
+    Ok(())
 }
 
 impl Marker {
@@ -39,7 +56,7 @@ impl Marker {
     }
 
     /// The file is always searched from its start, so the answer does not depend on who asks first.
-    pub fn is_hole(&self, file: &Unmarked) -> Outcome<bool> {
+    fn is_hole(&self, file: &Unmarked) -> Outcome<bool> {
         let mut known = self.is_hole.lock().unwrap_or_else(PoisonError::into_inner);
         let is_hole = known.map_or_else(|| self.is_behind_cliffs(file), Ok)?;
         *known = Some(is_hole);
@@ -55,8 +72,12 @@ impl Marker {
         let (mut steps, mut slopes, mut heights) = (0, 0, Vec::new());
         for (column, row) in corners {
             let (columns, rows) = (across.min(file.size[0] - column), down.min(file.size[1] - row));
+            let window = Window { column, row, columns, rows };
+            if (file.is_absent)(window) {
+                continue;
+            }
             heights.resize((columns * rows) as usize, 0.0);
-            (file.read)(Window { column, row, columns, rows }, &mut heights)?;
+            (file.read)(window, &mut heights)?;
             let height =
                 |x: u32, y: u32| (x < columns && y < rows).then(|| heights[(y * columns + x) as usize]);
             for (at, _) in (0_u32..).zip(&heights).filter(|(_, height)| **height == self.height) {

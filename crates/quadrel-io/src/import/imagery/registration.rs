@@ -26,8 +26,7 @@ pub(super) struct Registration {
 impl Registration {
     /// Each place of the image on the terrain. One in degrees may also lie a turn east or west.
     pub(super) fn all(frame: &Frame, size: DVec2, metadata: &mut Metadata) -> Outcome<Vec<Self>> {
-        let samples = DVec2::new(frame.columns().into(), frame.rows().into());
-        let terrain = Rect::new(DVec2::ZERO, samples - 1.0);
+        let terrain = frame.area();
         let Some(to_ground) = metadata.to_ground else {
             metadata
                 .notes

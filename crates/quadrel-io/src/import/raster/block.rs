@@ -5,7 +5,7 @@ use std::io::Write;
 use quadrel::Frame;
 
 use super::{Outcome, Sample, ensure};
-use crate::span::Span;
+use crate::file_range::FileRange;
 
 /// Bytes moved at once; they stay in the second-level cache until they are converted.
 pub(super) const RUN_BYTES: usize = 256 << 10;
@@ -95,7 +95,7 @@ pub(crate) struct Sink<'a> {
 
 pub(super) enum Place<'a> {
     Memory(&'a mut [u8]),
-    File(Span<'a>),
+    File(FileRange<'a>),
 }
 
 impl<'a> Sink<'a> {
@@ -124,7 +124,7 @@ impl<'a> Sink<'a> {
         match &mut self.place {
             Place::Memory(block) => block[offset as usize..][..bytes.len()].copy_from_slice(bytes),
             Place::File(span) => {
-                Span::from(span.file, span.offset + offset).write_all(bytes).map_err(spill_failed)?;
+                FileRange::from(span.file, span.offset + offset).write_all(bytes).map_err(spill_failed)?;
             }
         }
         Ok(())

@@ -13,7 +13,7 @@ use exr::meta::attribute::SampleType;
 use super::block::{Decoder, Layout, Sink};
 use super::file::fill;
 use super::{Cache, Metadata, Outcome, Pixels, Raster, Sample, ensure};
-use crate::span::Span;
+use crate::file_range::FileRange;
 
 struct Blocks {
     file: File,
@@ -25,7 +25,7 @@ struct Blocks {
 
 pub(super) fn open(path: &Path, cache: &Arc<Cache>) -> Outcome<Raster> {
     let file = File::open(path)?;
-    let mut reader = BufReader::new(Span::from(&file, 0));
+    let mut reader = BufReader::new(FileRange::from(&file, 0));
     let about = MetaData::read_from_buffered(&mut reader, false)?;
     MetaData::validate(&about.headers, false)?;
     let header = about.headers.first().ok_or("it holds no image")?;
@@ -57,7 +57,7 @@ impl Decoder for Blocks {
     fn decode(&self, block: usize, out: &mut Sink) -> Outcome {
         let header = &self.about.headers[0];
         out.allow_whole("an EXR block", header.max_block_byte_size() as u64)?;
-        let chunk = Chunk::read(&mut Span::from(&self.file, self.offsets[block]), &self.about)?;
+        let chunk = Chunk::read(&mut FileRange::from(&self.file, self.offsets[block]), &self.about)?;
         let pixels = UncompressedBlock::decompress_chunk(chunk, &self.about, true)?;
         let (index, corner) = (pixels.index, self.layout.corner(block).map(|at| at as usize));
         ensure!(

@@ -15,8 +15,8 @@ use quadrel::terrain::{TILE_CELLS, Window};
 use super::block::{Place, spill_failed};
 use super::plain::{self, GAP_BYTES, Pieces};
 use super::{Cache, Decoder, Layout, Outcome, Sample, Sink};
+use crate::file_range::FileRange;
 use crate::scratch::scratch_file;
-use crate::span::Span;
 
 /// Blocks that need decoding.
 struct Coded {
@@ -299,7 +299,7 @@ impl Pixels {
         let offset = part.block as u64 * self.layout.block_bytes(0);
         let mut is_spilled = coded.history[part.block].1.lock().unwrap_or_else(PoisonError::into_inner);
         if !*is_spilled {
-            decode(Place::File(Span { file, offset, len: block_bytes }))?;
+            decode(Place::File(FileRange { file, offset, len: block_bytes }))?;
             *is_spilled = true;
         }
         drop(is_spilled);

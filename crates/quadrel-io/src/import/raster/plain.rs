@@ -8,7 +8,7 @@ use super::block::RUN_BYTES;
 use super::file::fill;
 use super::pixels::{Part, Rows};
 use super::{Cache, Decoder, Layout, Outcome, Sink};
-use crate::span::Span;
+use crate::file_range::FileRange;
 
 /// Copying this many unwanted bytes costs about as much as one more call to the system.
 pub(super) const GAP_BYTES: usize = 4 << 10;
@@ -33,7 +33,7 @@ pub(super) fn read(
         with_scratch((rows.len() - 1) * stride + wanted, |bytes| {
             let run = if stride == row_bytes { bytes.len() } else { wanted };
             for (row, run) in rows.clone().zip(bytes.chunks_mut(run)) {
-                fill(&mut Span::from(file, start(row)), run)?;
+                fill(&mut FileRange::from(file, start(row)), run)?;
             }
             if swap {
                 layout.sample.swap_bytes(bytes);
@@ -96,7 +96,7 @@ impl Decoder for Pieces {
         let mut offset = self.offset + u64::from(row) * stride + u64::from(column) * pixel_bytes as u64;
         out.by_rows(|rows| {
             for row in rows.chunks_exact_mut(self.layout.row_bytes()) {
-                fill(&mut Span::from(&self.file, offset), &mut row[..len])?;
+                fill(&mut FileRange::from(&self.file, offset), &mut row[..len])?;
                 if self.swap {
                     self.layout.sample.swap_bytes(&mut row[..len]);
                 }

@@ -13,7 +13,7 @@ use super::{
     Cache, Hints, Metadata, Outcome, Pixels, Raster, Sample, ensure, extension, north_up, side_files, text,
 };
 use crate::crs::System;
-use crate::span::Span;
+use crate::file_range::FileRange;
 
 /// The order of the bytes in a sample.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,7 +45,7 @@ fn likely_order(path: &Path, sample: Sample, len: u64) -> Outcome<ByteOrder> {
     let (file, mut bytes) = (File::open(path)?, Vec::new());
     let stride = (len / RUNS).max(RUN_BYTES).next_multiple_of(4);
     for offset in (0..RUNS).map(|run| run * stride) {
-        Span { file: &file, offset, len: RUN_BYTES }.read_to_end(&mut bytes)?;
+        FileRange { file: &file, offset, len: RUN_BYTES }.read_to_end(&mut bytes)?;
     }
     // The steps between neighbours over the spread of all, which no scaling changes. Floats of one
     // sign are in the order of their bits.

@@ -102,10 +102,12 @@ fn surface_of(material: &document::Material) -> &Surface {
 
 fn image_of(used: &TextureUse, document: &Document) -> Parsed<usize> {
     let texture = item(&document.textures, used.index, "texture")?;
-    let webp = || texture.extensions.get("EXT_texture_webp")?["source"].as_u64()?.try_into().ok();
-    texture.source.or_else(webp).ok_or_else(|| match texture.extensions.keys().next() {
-        Some(name) => format!("the extension {name:?} is not supported"),
-        None => format!("texture {} has no image", used.index),
+    let source = |name: &&str| texture.extensions.get(*name)?["source"].as_u64()?.try_into().ok();
+    texture.source.or(["EXT_texture_webp", "KHR_texture_basisu"].iter().find_map(source)).ok_or_else(|| {
+        match texture.extensions.keys().next() {
+            Some(name) => format!("the extension {name:?} is not supported"),
+            None => format!("texture {} has no image", used.index),
+        }
     })
 }
 

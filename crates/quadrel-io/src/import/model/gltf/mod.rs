@@ -28,7 +28,7 @@ use primitive::{Piece, triangle_count};
 const MAX_PLACED: usize = 1 << 28;
 
 /// Extensions that a file may require: those that are read, and those that leave shape and base colour
-/// alone. A texture in a format of its own is left out with a note.
+/// alone. A texture in a format that is not read is left out with a note.
 const KNOWN_EXTENSIONS: [&str; 9] = [
     "KHR_mesh_quantization",
     "KHR_draco_mesh_compression",

@@ -309,6 +309,30 @@ fn webp_textures_are_read_with_and_without_alpha() {
 }
 
 #[test]
+fn ktx2_textures_are_read() {
+    // One UASTC block of one colour, after the header, the index of levels and the format's descriptor.
+    let header = [0, 1, 4, 4, 0, 0, 1, 1, 0, 104, 44, 0, 0, 0, 0, 0, 0];
+    let levels = [160, 0, 16, 0, 16, 0];
+    let descriptor = [44, 0, 0x28_0002, 0x02_01A6, 0x0303, 16, 0, 0x037F_0000, 0, 0, u32::MAX, 0, 0, 0];
+    let colour = [10, 20, 30, 40];
+    let block = (u128::from(u32::from_le_bytes(colour)) << 5 | 0x17).to_le_bytes();
+    let words: Vec<u32> = [&header[..], &levels, &descriptor].concat();
+    let file = [b"\xABKTX 20\xBB\r\n\x1A\n", cast_slice(&words), &block].concat();
+    let read = |bytes: &[u8]| {
+        let gltf = textured().with(|gltf| {
+            gltf.json["images"][0]["bufferView"] = gltf.view(bytes).into();
+            gltf.json["textures"][0] = json!({ "extensions": { "KHR_texture_basisu": { "source": 0 } } });
+        });
+        gltf.read()
+    };
+    assert_eq!(
+        read(&file).material(0).texture,
+        Some(Image { columns: 4, rows: 4, pixels: vec![colour; 16] }.into())
+    );
+    read(&file[..file.len() - 1]).assert_noted("KTX2 picture cannot be decoded");
+}
+
+#[test]
 fn a_model_beyond_its_memory_is_refused_for_its_file_its_instances_or_its_textures() {
     let folder = Folder::new();
     let within = |gltf: &Gltf, textures| {
@@ -340,7 +364,7 @@ fn what_is_left_out_is_named() {
     let cases = [
         ("/images/0", json!({ "uri": "gone.png" }), "\"gone.png\" is missing"),
         ("/images/0", json!({ "bufferView": 0 }), "image 0: the picture is not"),
-        ("/textures/0", json!({ "extensions": { "KHR_texture_basisu": {} } }), "KHR_texture_basisu"),
+        ("/textures/0", json!({ "extensions": { "EXT_texture_avif": { "source": 0 } } }), "EXT_texture_avif"),
         ("/nodes/0", json!({ "mesh": 0, "skin": 0 }), "skins"),
         ("/scenes", json!([{ "nodes": [0] }, {}]), "only scene 0"),
     ];

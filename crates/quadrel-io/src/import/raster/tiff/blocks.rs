@@ -10,7 +10,7 @@ use super::codec::{Codec, Shape};
 use super::directory::{Container, Directory};
 use super::predictor::Predictor;
 use super::tag;
-use crate::span::Span;
+use crate::file_range::FileRange;
 
 /// Colour and alpha; further planes are never needed.
 const MAX_PLANES: usize = 4;
@@ -161,7 +161,7 @@ impl Blocks {
                 self.stored_rows * self.layout.row_bytes() as u64,
             )?;
         }
-        self.codec.stream(Span { file: &self.container.file, offset, len }, &shape)
+        self.codec.stream(FileRange { file: &self.container.file, offset, len }, &shape)
     }
 
     /// Reads whole rows of one plane as samples.

@@ -8,7 +8,7 @@ use super::super::{Number, Outcome, Sample, ensure, with_number};
 use super::directory::Directory;
 use super::lzw::Lzw;
 use super::tag;
-use crate::span::Span;
+use crate::file_range::FileRange;
 
 /// Compressed bytes read at once.
 const INPUT_BYTES: u64 = 256 << 10;
@@ -96,9 +96,10 @@ impl Codec {
         matches!(self, Self::Lerc(_) | Self::Jpeg { .. } | Self::WebP)
     }
 
-    pub(super) fn stream<'a>(&self, span: Span<'a>, shape: &Shape) -> Outcome<Box<dyn Read + 'a>> {
-        let buffered = |span: Span<'a>| BufReader::with_capacity(span.len.min(INPUT_BYTES) as usize, span);
-        let whole = |codec: &Self, span: Span| -> Outcome<Vec<u8>> {
+    pub(super) fn stream<'a>(&self, span: FileRange<'a>, shape: &Shape) -> Outcome<Box<dyn Read + 'a>> {
+        let buffered =
+            |span: FileRange<'a>| BufReader::with_capacity(span.len.min(INPUT_BYTES) as usize, span);
+        let whole = |codec: &Self, span: FileRange| -> Outcome<Vec<u8>> {
             let mut bytes = Vec::with_capacity(span.len as usize + 1);
             codec.stream(span, shape)?.take(1 << 30).read_to_end(&mut bytes)?;
             Ok(bytes)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::super::file::fill;
 use super::super::{Outcome, ensure};
-use crate::span::Span;
+use crate::file_range::FileRange;
 
 /// A file may hold masks and overviews after its image; no real one holds this many.
 const MAX_DIRECTORIES: usize = 64;
@@ -54,7 +54,7 @@ impl Container {
     fn read(&self, what: &str, offset: u64, len: u64) -> Outcome<Vec<u8>> {
         self.check(what, offset, len)?;
         let mut bytes = vec![0; usize::try_from(len)?];
-        fill(&mut Span::from(&self.file, offset), &mut bytes)?;
+        fill(&mut FileRange::from(&self.file, offset), &mut bytes)?;
         Ok(bytes)
     }
 

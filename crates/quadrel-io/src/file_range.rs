@@ -8,13 +8,13 @@ use std::os::unix::fs::FileExt;
 use std::os::windows::fs::FileExt;
 
 /// A run of a file's bytes, with a position of its own.
-pub(crate) struct Span<'a> {
+pub(crate) struct FileRange<'a> {
     pub file: &'a File,
     pub offset: u64,
     pub len: u64,
 }
 
-impl<'a> Span<'a> {
+impl<'a> FileRange<'a> {
     /// All that follows `offset`.
     pub(crate) fn from(file: &'a File, offset: u64) -> Self {
         Self { file, offset, len: u64::MAX - offset }
@@ -27,7 +27,7 @@ impl<'a> Span<'a> {
     }
 }
 
-impl Read for Span<'_> {
+impl Read for FileRange<'_> {
     fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
         let wanted = self.len.min(bytes.len() as u64) as usize;
         #[cfg(unix)]
@@ -38,7 +38,7 @@ impl Read for Span<'_> {
     }
 }
 
-impl Write for Span<'_> {
+impl Write for FileRange<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         #[cfg(unix)]
         let written = self.file.write_at(bytes, self.offset)?;
