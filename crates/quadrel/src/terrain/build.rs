@@ -6,7 +6,6 @@ use fearless_simd::Level;
 use glam::UVec2;
 use rayon::prelude::*;
 
-use super::pyramid::summarise_tile;
 use super::region::Region;
 use super::tile::TILE_BITS;
 use super::tree::Span;
@@ -24,10 +23,9 @@ pub(super) fn read_region(source: &dyn HeightSource, cells: Span, level: Level) 
     if !by_tile {
         read_blocks(source, &mut region)?;
     }
-    let (finest, band_len) = region.pyramid.finest_mut();
-    let bands =
-        region.tiles.par_chunks_mut(region.tiles_across as usize).zip(finest.par_chunks_mut(band_len));
-    bands.enumerate().try_for_each(|(row, (tiles, band))| {
+    let bands = Vec::from_iter(region.pyramid.bands());
+    let bands = region.tiles.par_chunks_mut(region.tiles_across as usize).zip(bands);
+    bands.enumerate().try_for_each(|(row, (tiles, mut band))| {
         tiles.iter_mut().enumerate().try_for_each(|(column, heights)| {
             let window = TileId { column: column as u32, row: row as u32 }.window(source.frame());
             if by_tile {
@@ -37,7 +35,7 @@ pub(super) fn read_region(source: &dyn HeightSource, cells: Span, level: Level) 
             if (window.columns as usize) < TILE_SIDE {
                 heights.iter_mut().for_each(|row| row[window.columns as usize..].fill(f32::NAN));
             }
-            summarise_tile(level, heights, band, column);
+            band.summarise(level, heights, column);
             Result::<()>::Ok(())
         })
     })?;

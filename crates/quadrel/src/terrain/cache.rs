@@ -11,7 +11,6 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use fearless_simd::Level;
 use glam::UVec2;
 
-use super::pyramid::summarise_tile;
 use super::region::Region;
 use super::source::UpperTree;
 use super::tree::Tree;
@@ -193,7 +192,7 @@ fn load(id: TileId, tree: &UpperTree, level: Level, spare: Option<Arc<Region>>) 
     let region = Arc::get_mut(&mut shared).expect("nobody holds a new or an evicted tile");
     region.cells = cells;
     tree.source.read_tile(id, &mut region.tiles[0])?;
-    summarise_tile(level, &region.tiles[0], region.pyramid.finest_mut().0, 0);
+    region.pyramid.bands().for_each(|mut band| band.summarise(level, &region.tiles[0], 0));
     region.finish()?;
     Ok(shared)
 }

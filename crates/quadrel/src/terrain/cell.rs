@@ -2,7 +2,7 @@
 
 use glam::{DVec2, DVec3, UVec2};
 
-use super::grid::Grid;
+use super::mapping::Mapping;
 use super::tree::HeightRange;
 use crate::{Hit, Triangle};
 
@@ -68,7 +68,7 @@ impl Facet {
     }
 
     #[inline(always)]
-    pub fn id(&self, grid: &Grid) -> u64 {
+    pub fn id(&self, grid: &Mapping) -> u64 {
         let cell = u64::from(self.cell.y) * u64::from(grid.cells.last.x + 1) + u64::from(self.cell.x);
         2 * cell + u64::from(self.corner & 1)
     }
@@ -98,12 +98,12 @@ impl Facet {
 
     /// The upward unit normal in scene space.
     #[inline(always)]
-    pub fn normal(&self, grid: &Grid) -> DVec3 {
+    pub fn normal(&self, grid: &Mapping) -> DVec3 {
         grid.normal(self.rise * self.signs())
     }
 
     #[inline(always)]
-    fn point(&self, grid: &Grid, legs: DVec2) -> DVec3 {
+    fn point(&self, grid: &Mapping, legs: DVec2) -> DVec3 {
         let ground = self.cell.as_ivec2().as_dvec2() + (self.apex() + legs * self.signs());
         grid.scene_point(ground.extend(self.height(legs)))
     }
@@ -116,14 +116,14 @@ impl Facet {
 
     /// In scene space: counter-clockwise from above, the right-angled corner first.
     #[inline]
-    pub fn triangle(&self, grid: &Grid) -> Triangle {
+    pub fn triangle(&self, grid: &Mapping) -> Triangle {
         let [second, third] = self.in_order(DVec2::AXES);
-        Triangle([DVec2::ZERO, second, third].map(|legs| self.point(grid, legs)))
+        Triangle([self.point(grid, DVec2::ZERO), self.point(grid, second), self.point(grid, third)])
     }
 
     /// A hit at a place on the triangle.
     #[inline(always)]
-    pub fn hit(&self, grid: &Grid, legs: DVec2, distance: f64) -> Hit {
+    pub fn hit(&self, grid: &Mapping, legs: DVec2, distance: f64) -> Hit {
         let [second, third] = self.in_order(legs.into());
         Hit {
             distance,

@@ -5,17 +5,19 @@
 //! with a corner in a hole does not exist. A triangle's id is 2 x (row x cells in a row + column),
 //! plus 1 for the eastern half.
 
+mod band;
 mod build;
 mod cache;
 mod cell;
 pub mod detail;
 mod frame;
-mod grid;
 mod heightmap;
+mod mapping;
 mod node_id;
 mod pyramid;
 mod query;
 mod region;
+mod shell;
 mod source;
 mod store;
 #[cfg(test)]

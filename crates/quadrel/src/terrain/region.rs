@@ -8,6 +8,7 @@ use glam::UVec2;
 
 use super::cell::Cell;
 use super::pyramid::{FAN_BITS, Pyramid};
+use super::shell::{Children, Shell};
 use super::tile::TILE_BITS;
 use super::tree::{HeightRange, Node, Span, Tree};
 use super::{TILE_CELLS, TileHeights, TileId};
@@ -34,8 +35,7 @@ impl Region {
 
     /// The memory that a region of some tiles takes.
     pub fn bytes(tiles: UVec2) -> u64 {
-        u64::from(tiles.x) * u64::from(tiles.y) * size_of::<TileHeights>() as u64
-            + Pyramid::len(tiles) as u64 * size_of::<HeightRange>() as u64
+        u64::from(tiles.x) * u64::from(tiles.y) * size_of::<TileHeights>() as u64 + Pyramid::bytes(tiles)
     }
 
     /// Completes the ranges, once each tile has been summarised.
@@ -47,6 +47,12 @@ impl Region {
             "the source gave an infinite height; a hole must be NaN"
         );
         Ok(())
+    }
+
+    /// The samples of one tile after another.
+    #[inline(always)]
+    pub fn samples(&self) -> &[f32] {
+        self.tiles.as_flattened().as_flattened()
     }
 
     #[inline(always)]
@@ -91,6 +97,33 @@ impl Tree for Region {
             0 => self.cell(place).range(),
             _ => self.pyramid.range(bits, place - (self.cells.first >> bits)),
         })
+    }
+
+    #[inline(always)]
+    fn shell(&self, Node { bits, place }: Node) -> Result<Shell, Infallible> {
+        Ok(match bits {
+            0 => Shell::of_cell(self.cell(place).corners),
+            _ => self.pyramid.shell(bits, place - (self.cells.first >> bits)),
+        })
+    }
+
+    #[inline(always)]
+    fn children(&self, node: Node) -> Result<Children, Infallible> {
+        let (bits, first) = (node.bits - FAN_BITS, node.place << FAN_BITS);
+        if bits > 0 {
+            return Ok(self.pyramid.block(bits, first - (self.cells.first >> bits)));
+        }
+        let ((tile, x, y), mut corners, mut children) = (self.locate(first), [[0.0; 16]; 4], Children::VOID);
+        for (corner, heights) in corners.iter_mut().enumerate() {
+            for (row, heights) in heights.as_chunks_mut::<4>().0.iter_mut().enumerate() {
+                heights.copy_from_slice(&tile[(y & !3) + row + corner / 2][(x & !3) + corner % 2..][..4]);
+            }
+        }
+        let [a, b, c, d] = &corners;
+        for k in 0..16 {
+            children.set(k, Shell::of_cell([a[k], b[k], c[k], d[k]]));
+        }
+        Ok(children)
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use glam::UVec2;
 
 use super::detail::CoarseSource;
-use super::grid::Grid;
+use super::mapping::Mapping;
 use super::tile::TILE_BITS;
 use super::tree::{HeightRange, Node, Span, Tree};
 use super::{Frame, NodeId, TileHeights, TileId};
@@ -57,7 +57,7 @@ impl UpperTree {
     /// The memory that it takes, whatever the terrain's size.
     pub const BYTES: usize = SLOTS as usize * size_of::<[AtomicU64; 2]>();
 
-    pub fn new(source: Arc<dyn TileSource>, grid: &Grid) -> Self {
+    pub fn new(source: Arc<dyn TileSource>, grid: &Mapping) -> Self {
         let root = Node { bits: NodeId::root(source.frame()).level, place: UVec2::ZERO };
         Self { source, root, cells: grid.cells, recent: (0..SLOTS).map(|_| Default::default()).collect() }
     }

@@ -8,7 +8,7 @@ use glam::UVec2;
 
 use super::build::read_region;
 use super::cache::{Cache, Reservation};
-use super::grid::Grid;
+use super::mapping::Mapping;
 use super::region::Region;
 use super::source::UpperTree;
 use super::tree::{HeightRange, Node, Tree};
@@ -47,7 +47,7 @@ use crate::{Aabb, Result};
 /// ```
 pub struct Terrain {
     frame: Frame,
-    pub(super) grid: Grid,
+    pub(super) grid: Mapping,
     /// Of all samples.
     pub(super) range: HeightRange,
     source_error: f64,
@@ -79,7 +79,7 @@ impl Terrain {
     /// Reads all of a source into memory, on the current rayon pool.
     pub fn build(source: &dyn HeightSource) -> Result<Self> {
         let (frame, level) = (source.frame().clone(), Level::new());
-        let grid = Grid::new(&frame);
+        let grid = Mapping::new(&frame);
         let region = read_region(source, grid.cells, level)?;
         let Ok(range) = region.range(region.root());
         let store = Store::Built(Arc::new(region));
@@ -99,7 +99,7 @@ impl Terrain {
             "a terrain needs a memory budget of at least 1 MiB, not {memory_bytes} bytes"
         );
         let (frame, source_error) = (source.frame().clone(), source.source_error());
-        let grid = Grid::new(&frame);
+        let grid = Mapping::new(&frame);
         let tree = UpperTree::new(source, &grid);
         let range = tree.range(tree.root())?;
         let store = Store::Opened(tree, Arc::new(Cache::new(memory_bytes)));

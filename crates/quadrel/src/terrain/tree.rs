@@ -6,6 +6,8 @@
 use bytemuck::{Pod, Zeroable};
 use glam::UVec2;
 
+use super::shell::{Children, Shell};
+
 /// The lowest and highest of some samples.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C)]
@@ -120,8 +122,15 @@ pub(super) trait Tree {
     /// The cells that the tree covers.
     fn cells(&self) -> Span;
 
-    /// The range of a node that holds one of the tree's cells.
+    /// Bounds on the samples of a node that holds one of the tree's cells. They are exact for a cell,
+    /// and from [`EXACT_BITS`](super::pyramid::EXACT_BITS) on.
     fn range(&self, node: Node) -> Result<HeightRange, Self::Error>;
+
+    /// The shell of such a node.
+    #[inline(always)]
+    fn shell(&self, node: Node) -> Result<Shell, Self::Error> {
+        self.range(node).map(Shell::around)
+    }
 
     /// Visits, from `node` down, the nodes that hold a sample and some of `cells`. Those must be
     /// cells of both the tree and the node. Returns whether the visitor stopped the walk.
@@ -144,42 +153,14 @@ pub(super) trait Tree {
         Ok(step == Step::Stop)
     }
 
-    /// Visits the leaves under `node` whose `bound` is below `limit`, the nearer children of each
-    /// node first. The visitor gets each leaf with its bound, and may lower the limit. The bound of a
-    /// void node must be infinite.
-    fn nearest_first(
-        &self,
-        node: Node,
-        limit: &mut f64,
-        bound: &impl Fn(Node, HeightRange) -> f64,
-        visit: &mut impl FnMut(Node, f64, &mut f64),
-    ) -> Result<(), Self::Error> {
-        if node.bits == Self::LEAF_BITS {
-            visit(node, bound(node, self.range(node)?), limit);
-            return Ok(());
+    /// The shells of a node's children. Those outside the tree are void, or bound more than is there.
+    #[inline(always)]
+    fn children(&self, node: Node) -> Result<Children, Self::Error> {
+        let (bits, mut children) = (node.bits - Self::FAN_BITS, Children::VOID);
+        for place in node.cells().within(self.cells()).nodes(bits).places() {
+            let within = place - (node.place << Self::FAN_BITS);
+            children.set((4 * within.y + within.x) as usize, self.shell(Node { bits, place })?);
         }
-        let bits = node.bits - Self::FAN_BITS;
-        let Span { first, last } = node.cells().within(self.cells()).nodes(bits);
-        let (mut children, mut count) = ([(0.0, UVec2::ZERO); 16], 0);
-        for row in first.y..last.y + 1 {
-            for column in first.x..last.x + 1 {
-                let child = Node { bits, place: UVec2::new(column, row) };
-                let distance = bound(child, self.range(child)?);
-                children[count] = (distance, child.place);
-                count += usize::from(distance < *limit);
-            }
-        }
-        // The nearest child lowers the limit, so that most others need never be put in order.
-        while let Some(nearest) = (0..count).reduce(|a, b| if children[b].0 < children[a].0 { b } else { a })
-        {
-            let (distance, place) = children[nearest];
-            if distance >= *limit {
-                break;
-            }
-            count -= 1;
-            children[nearest] = children[count];
-            self.nearest_first(Node { bits, place }, limit, bound, visit)?;
-        }
-        Ok(())
+        Ok(children)
     }
 }

@@ -7,7 +7,7 @@ use glam::{DVec2, DVec3};
 use super::Query;
 use crate::memory::prefetch;
 use crate::terrain::cell::{Cell, Facet};
-use crate::terrain::grid::Grid;
+use crate::terrain::mapping::Mapping;
 use crate::terrain::region::Region;
 use crate::terrain::source::UpperTree;
 use crate::terrain::tile::TILE_BITS;
@@ -53,7 +53,7 @@ struct Spot {
 impl Spot {
     /// `None` beyond the outer pixels.
     #[inline(always)]
-    fn new(grid: &Grid, ground: DVec2) -> Option<Self> {
+    fn new(grid: &Mapping, ground: DVec2) -> Option<Self> {
         let place = grid.place(ground);
         let reach = 0.5 + grid.slack;
         if !(place.cmpge(DVec2::splat(-reach)) & place.cmple(grid.extent() + reach)).all() {
@@ -68,7 +68,7 @@ impl Spot {
 
     /// The triangle of highest id under the spot in one cell, and the spot's legs on it.
     #[inline(always)]
-    fn facet(&self, grid: &Grid, cell: &Cell) -> Option<(Facet, DVec2)> {
+    fn facet(&self, grid: &Mapping, cell: &Cell) -> Option<(Facet, DVec2)> {
         let under = |east: bool| {
             let facet = cell.half(east);
             let legs = facet.legs(self.place);
@@ -81,7 +81,7 @@ impl Spot {
     }
 
     /// The height of a valid pixel under the spot, from among one cell's corners.
-    fn pixel(&self, grid: &Grid, cell: &Cell) -> Option<f64> {
+    fn pixel(&self, grid: &Mapping, cell: &Cell) -> Option<f64> {
         let within = self.place - cell.place.as_dvec2();
         let corners = [DVec2::ZERO, DVec2::X, DVec2::Y, DVec2::ONE].into_iter().zip(cell.corners);
         corners
@@ -95,14 +95,14 @@ impl Spot {
 
 /// What is kept of the surface at a place.
 trait Reading: Copy + Send {
-    fn on_facet(grid: &Grid, facet: Facet, height: f64, earlier: Option<Self>) -> Self;
+    fn on_facet(grid: &Mapping, facet: Facet, height: f64, earlier: Option<Self>) -> Self;
 
     fn on_pixel(height: f64) -> Self;
 }
 
 impl Reading for f64 {
     #[inline(always)]
-    fn on_facet(_: &Grid, _: Facet, height: f64, _: Option<Self>) -> Self {
+    fn on_facet(_: &Mapping, _: Facet, height: f64, _: Option<Self>) -> Self {
         height
     }
 
@@ -113,7 +113,7 @@ impl Reading for f64 {
 
 impl Reading for Ground {
     #[inline(always)]
-    fn on_facet(grid: &Grid, facet: Facet, height: f64, earlier: Option<Self>) -> Self {
+    fn on_facet(grid: &Mapping, facet: Facet, height: f64, earlier: Option<Self>) -> Self {
         let triangle = Some(facet.id(grid));
         let earlier = earlier.filter(|earlier| earlier.triangle > triangle);
         earlier.unwrap_or_else(|| Self { height, normal: facet.normal(grid), triangle })
@@ -124,7 +124,7 @@ impl Reading for Ground {
     }
 }
 
-struct Sounding<'a, R>(&'a Grid, PhantomData<fn() -> R>);
+struct Sounding<'a, R>(&'a Mapping, PhantomData<fn() -> R>);
 
 impl<'a, R: Reading> Sounding<'a, R> {
     fn new(terrain: &'a Terrain) -> Self {

@@ -9,8 +9,11 @@ use glam::{DVec2, DVec3};
 
 use crate::Ray;
 use crate::terrain::cell::{Cell, Facet};
-use crate::terrain::grid::{Grid, ROUNDING};
+use crate::terrain::mapping::{Mapping, ROUNDING};
 use crate::terrain::tree::{HeightRange, Span, greater, lesser};
+
+/// How far outside the grid a line starts and ends, in cells: more than any node's slack.
+const RIM: f64 = 1.0 / 256.0;
 
 /// A part of a line, by its first and last `t`. It is empty unless they are in order.
 pub(super) type Interval = [f64; 2];
@@ -46,7 +49,7 @@ impl Line {
     ///
     /// It is free of branches, so that a loop over many rays becomes SIMD code.
     #[inline(always)]
-    pub fn new(grid: &Grid, range: HeightRange, ray: &Ray, min_distance: f64, sag: f64) -> Self {
+    pub fn new(grid: &Mapping, range: HeightRange, ray: &Ray, min_distance: f64, sag: f64) -> Self {
         let longest = largest(ray.direction.abs());
         let distance_per_t = longest.recip();
         let (unit, sag) = (ray.direction * distance_per_t, sag * grid.inverse_height_scale);
@@ -57,8 +60,8 @@ impl Line {
 
         let (low, high) = (f64::from(range.low), f64::from(range.high));
         let margin = 1e-6 * (low.abs() + high.abs()) + 1e-6;
-        let min = DVec3::new(-0.25, -0.25, low - margin);
-        let max = (grid.extent() + 0.25).extend(high + margin + sag);
+        let min = DVec3::new(-RIM, -RIM, low - margin);
+        let max = (grid.extent() + RIM).extend(high + margin + sag);
         let (a, b) = ((min - origin) * inverse, (max - origin) * inverse);
         let (enter, leave) = (greater(largest(a.min(b)), min_distance * longest), -largest(-a.max(b)));
         let reach = ray.max_distance * longest;
@@ -114,7 +117,7 @@ impl Line {
     }
 
     #[inline(always)]
-    fn height_error(&self, t: f64) -> f64 {
+    pub fn height_error(&self, t: f64) -> f64 {
         ROUNDING * (self.origin.z.abs() + (self.direction.z.abs() + self.bend * t) * t)
     }
 
@@ -128,12 +131,15 @@ impl Line {
     /// Where the line first meets a cell's surface; the western half, if it meets both at once. For
     /// a bent line only the fact is exact, not the place.
     #[inline(always)]
-    pub fn cross(&self, grid: &Grid, cell: &Cell) -> Option<Crossing> {
+    pub fn cross(&self, grid: &Mapping, cell: &Cell) -> Option<Crossing> {
         let passage = self.passage(Span { first: cell.place, last: cell.place }, grid.slack);
         if !self.reaches(passage, cell.range(), 1.0) {
             return None;
         }
-        match [false, true].map(|east| self.cross_facet(grid, cell.half(east), passage)) {
+        match [
+            self.cross_facet(grid, cell.half(false), passage),
+            self.cross_facet(grid, cell.half(true), passage),
+        ] {
             [Some(west), Some(east)] => Some(if east.t < west.t { east } else { west }),
             [west, east] => west.or(east),
         }
@@ -147,6 +153,15 @@ impl Line {
         Crossing { t, facet, legs: legs + step * t }
     }
 
+    /// Where any line meets a triangle's plane; if it does so twice, the place nearer to its origin.
+    #[inline(always)]
+    pub fn cross_plane_bent(&self, facet: Facet) -> Crossing {
+        let (legs, step, climb) = self.over(&facet);
+        let depth = facet.height(legs) - self.origin.z;
+        let t = 2.0 * depth / (climb + (climb * climb + 4.0 * self.bend * depth).sqrt().copysign(climb));
+        Crossing { t, facet, legs: legs + step * t }
+    }
+
     /// The legs of the line's origin on a triangle, how they grow with `t`, and how its clearance
     /// does there.
     #[inline(always)]
@@ -156,7 +171,7 @@ impl Line {
     }
 
     #[inline(always)]
-    fn cross_facet(&self, grid: &Grid, facet: Facet, [mut first, mut last]: Interval) -> Option<Crossing> {
+    fn cross_facet(&self, grid: &Mapping, facet: Facet, [mut first, mut last]: Interval) -> Option<Crossing> {
         let (legs, step, climb) = self.over(&facet);
         let (room, closing) = (1.0 + 2.0 * grid.slack - legs.element_sum(), step.element_sum());
         if closing > 0.0 {

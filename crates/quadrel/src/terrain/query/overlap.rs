@@ -2,8 +2,10 @@
 
 use std::ops::ControlFlow;
 
-use glam::DVec2;
+use glam::{DVec2, dvec3};
 
+use crate::terrain::mapping::Mapping;
+use crate::terrain::pyramid::EXACT_BITS;
 use crate::terrain::region::Region;
 use crate::terrain::store::Store;
 use crate::terrain::tile::TILE_BITS;
@@ -44,24 +46,26 @@ impl Terrain {
         let slack = grid.to_scene.abs() * DVec2::splat(grid.slack);
         let grown = Rect { min: rect.min - slack, max: rect.max + slack };
         let mut found = HeightRange::VOID;
-        self.walk((!rect.is_empty()).then_some(&grown), |node, range, region| {
+        let Some(cells) = grid.cells_around(&grown).filter(|_| !rect.is_empty()) else { return Ok(None) };
+        self.walk(cells, |node, range, region| {
             let bounds = grid.bounds(node, range).ground(Axis::Z);
             if found.union(range) == found || !grown.overlaps(&bounds) {
                 return Step::Skip;
             }
-            if grown.contains(bounds.min) && grown.contains(bounds.max) {
-                found = found.union(range);
-                return Step::Skip;
-            }
-            if let (0, Some(region)) = (node.bits, region) {
-                let samples = Span { first: node.place, last: node.place + 1 }.places();
-                for (sample, height) in samples.zip(region.cell(node.place).corners) {
-                    if grown.contains(grid.scene_point(sample.as_dvec2().extend(0.0)).truncate()) {
-                        found = found.with(height);
-                    }
+            let is_inside = grown.contains(bounds.min) && grown.contains(bounds.max);
+            match region {
+                Some(region) if node.bits < EXACT_BITS => {
+                    found = found.union(samples_range(
+                        grid,
+                        region,
+                        node.cells().within(cells),
+                        (!is_inside).then_some(&grown),
+                    ));
                 }
+                _ if is_inside => found = found.union(range),
+                _ => return Step::Enter,
             }
-            Step::Enter
+            Step::Skip
         })?;
         Ok(found.get().map(|range| range.map(|height| f64::from(height) * grid.height_scale)))
     }
@@ -73,7 +77,8 @@ impl Terrain {
         touches: impl Fn(&Triangle) -> bool,
         mut visit: impl FnMut(u64, Triangle) -> ControlFlow<()>,
     ) -> Result<()> {
-        self.walk(Some(rect), |node, range, region| {
+        let Some(cells) = self.grid.cells_around(rect) else { return Ok(()) };
+        self.walk(cells, |node, range, region| {
             if !is_near(&self.grid.bounds(node, range)) {
                 return Step::Skip;
             }
@@ -89,14 +94,13 @@ impl Terrain {
         })
     }
 
-    /// Walks the nodes around a rectangle down to single cells, loading the tiles that the visitor
+    /// Walks the nodes over some cells down to single cells, loading the tiles that the visitor
     /// enters. Below the tiles, it is given the node's region. It may query the terrain itself.
     fn walk(
         &self,
-        rect: Option<&Rect>,
+        cells: Span,
         mut visit: impl FnMut(Node, HeightRange, Option<&Region>) -> Step,
     ) -> Result<()> {
-        let Some(cells) = rect.and_then(|rect| self.grid.cells_around(rect)) else { return Ok(()) };
         match &self.store {
             Store::Built(region) => {
                 walk_region(region, cells, &mut visit);
@@ -117,6 +121,25 @@ impl Terrain {
         }
         Ok(())
     }
+}
+
+/// The range of the samples of some cells of one tile, or of those of them that lie in a rectangle.
+fn samples_range(grid: &Mapping, region: &Region, cells: Span, rect: Option<&Rect>) -> HeightRange {
+    let ((tile, x, y), size) = (region.locate(cells.first), (cells.last - cells.first + 2).as_usizevec2());
+    let mut range = HeightRange::VOID;
+    for (row, heights) in (cells.first.y..).zip(&tile[y..][..size.y]) {
+        let is_inside = |column: u32| {
+            rect.is_none_or(|rect| {
+                rect.contains(grid.scene_point(dvec3(column.into(), row.into(), 0.0)).truncate())
+            })
+        };
+        // A rectangle holds one run of each row.
+        let columns = cells.first.x..cells.last.x + 2;
+        let Some(first) = columns.clone().position(is_inside) else { continue };
+        let last = columns.rev().position(is_inside).map_or(first, |skipped| size.x - 1 - skipped);
+        range = heights[x + first..=x + last].iter().copied().fold(range, HeightRange::with);
+    }
+    range
 }
 
 /// Returns whether the visitor stopped the walk.

@@ -7,10 +7,10 @@ use glam::{DVec3, UVec2};
 
 use super::line::{Crossing, Line};
 use super::march::NODE_DOUBT;
-use super::wave::{self, Lines, Outcome, Wave};
+use super::wave::{self, Outcome, Wave};
 use super::{Query, beats};
 use crate::memory::prefetch;
-use crate::terrain::grid::Grid;
+use crate::terrain::mapping::Mapping;
 use crate::terrain::region::Region;
 use crate::terrain::source::UpperTree;
 use crate::terrain::tree::{HeightRange, Node};
@@ -78,6 +78,8 @@ impl Terrain {
 
 /// What is kept of the crossings that a line makes: the first, or just that there is one.
 trait Record: Copy + Default + Send {
+    const KEEPS_HIT: bool;
+
     /// The `t` beyond which no crossing matters; negative if none does.
     fn limit(&self, line: &Line) -> f64;
 
@@ -85,6 +87,8 @@ trait Record: Copy + Default + Send {
 }
 
 impl Record for Option<Hit> {
+    const KEEPS_HIT: bool = true;
+
     #[inline(always)]
     fn limit(&self, line: &Line) -> f64 {
         self.as_ref().map_or(line.end, |hit| line.beyond(hit.distance))
@@ -99,6 +103,8 @@ impl Record for Option<Hit> {
 }
 
 impl Record for bool {
+    const KEEPS_HIT: bool = false;
+
     #[inline(always)]
     fn limit(&self, line: &Line) -> f64 {
         if *self { -1.0 } else { line.end }
@@ -115,7 +121,7 @@ trait Path: Copy + Sync {
     type Question: Copy + Sync;
     type Record: Record;
 
-    fn line(&self, grid: &Grid, range: HeightRange, question: &Self::Question) -> Line;
+    fn line(&self, grid: &Mapping, range: HeightRange, question: &Self::Question) -> Line;
 }
 
 #[derive(Clone, Copy, Default)]
@@ -126,7 +132,7 @@ impl<R: Record> Path for Straight<R> {
     type Record = R;
 
     #[inline(always)]
-    fn line(&self, grid: &Grid, range: HeightRange, ray: &Ray) -> Line {
+    fn line(&self, grid: &Mapping, range: HeightRange, ray: &Ray) -> Line {
         Line::new(grid, range, ray, 0.0, 0.0)
     }
 }
@@ -149,7 +155,7 @@ impl Path for Sagging {
     type Record = bool;
 
     #[inline(always)]
-    fn line(&self, grid: &Grid, range: HeightRange, &[from, to]: &[DVec3; 2]) -> Line {
+    fn line(&self, grid: &Mapping, range: HeightRange, &[from, to]: &[DVec3; 2]) -> Line {
         let chord = Ray { origin: from, direction: to - from, max_distance: 1.0 - Ray::SIGHT_MARGIN };
         let sag = (chord.direction.truncate() * self.sag_per_area).dot(chord.direction.truncate());
         Line::new(grid, range, &chord, Ray::SIGHT_MARGIN, sag)
@@ -183,7 +189,7 @@ impl<P: Path> Query for Tracer<'_, P> {
     }
 
     fn improve(&self, region: &Region, question: &P::Question, record: &mut P::Record) {
-        trace(&self.terrain.grid, region, &self.line(question), None, record);
+        self.trace(region, question, None, record);
     }
 
     fn improve_all(&self, region: &Region, questions: &[P::Question], records: &mut [P::Record]) {
@@ -196,15 +202,19 @@ impl<P: Path> Query for Tracer<'_, P> {
         }
         Wave::with(|wave| {
             for (questions, records) in questions.chunks(wave::MOST).zip(records.chunks_mut(wave::MOST)) {
-                dispatch!(*level, _ => self.set_lines(questions, &mut wave.lines));
-                wave.run(*level, grid, region, questions.len());
-                for (k, record) in records.iter_mut().enumerate() {
+                dispatch!(*level, _ => self.load(wave, region, questions));
+                wave.run(*level, grid, region);
+                let report = |k: usize, outcome: Outcome| {
                     prefetch(questions.as_ptr().wrapping_add(k + wave::MOST), 1);
-                    match wave.outcome(k) {
+                    match outcome {
                         Outcome::Clear => {}
-                        Outcome::Crosses => record.add(wave.hit(grid, k)),
-                        Outcome::Unsure(resume) => trace(grid, region, &wave.lines.get(k), resume, record),
+                        Outcome::Crosses(hit) => records[k].add(hit),
+                        Outcome::Unsure(resume) => self.trace(region, &questions[k], resume, &mut records[k]),
                     }
+                };
+                match P::Record::KEEPS_HIT {
+                    true => wave.finish::<true>(*level, grid, report),
+                    false => wave.finish::<false>(*level, grid, report),
                 }
             }
         });
@@ -218,28 +228,33 @@ impl<P: Path> Tracer<'_, P> {
     }
 
     #[inline(always)]
-    fn set_lines(&self, questions: &[P::Question], lines: &mut Lines) {
+    fn load(&self, wave: &mut Wave, region: &Region, questions: &[P::Question]) {
         let (grid, range, path) = (self.terrain.grid, self.terrain.range, self.path);
-        for (k, question) in questions[..questions.len().min(wave::MOST)].iter().enumerate() {
-            lines.set(k, &path.line(&grid, range, question));
-        }
+        wave.load(
+            &grid,
+            region,
+            questions.len(),
+            #[inline(always)]
+            |k| path.line(&grid, range, &questions[k]),
+        );
+    }
+
+    /// Follows one line through a region, perhaps from the slab of a given cell.
+    #[inline(never)]
+    fn trace(&self, region: &Region, question: &P::Question, resume: Option<UVec2>, record: &mut P::Record) {
+        let (grid, line) = (&self.terrain.grid, self.line(question));
+        let Ok(_) = line.march(grid, region, resume, record.limit(&line), |leaf, _, limit| {
+            if let Some(Crossing { t, facet, legs }) = line.cross(grid, &region.cell(leaf.place)) {
+                record.add(facet.hit(grid, legs, line.distance(t)));
+                *limit = limit.min(record.limit(&line));
+            }
+            ControlFlow::<()>::Continue(())
+        });
     }
 }
 
-/// Follows one line through a region, perhaps from the slab of a given cell.
-#[inline(never)]
-fn trace(grid: &Grid, region: &Region, line: &Line, resume: Option<UVec2>, record: &mut impl Record) {
-    let Ok(_) = line.march(grid, region, resume, record.limit(line), |leaf, _, limit| {
-        if let Some(Crossing { t, facet, legs }) = line.cross(grid, &region.cell(leaf.place)) {
-            record.add(facet.hit(grid, legs, line.distance(t)));
-            *limit = limit.min(record.limit(line));
-        }
-        ControlFlow::<()>::Continue(())
-    });
-}
-
 fn next_tile(
-    grid: &Grid,
+    grid: &Mapping,
     tree: &UpperTree,
     line: &Line,
     limit: f64,

@@ -2,6 +2,7 @@
 
 mod queries;
 mod rays;
+mod shells;
 mod streaming;
 
 use std::sync::Arc;
@@ -79,6 +80,12 @@ fn turned_and_far() -> Placement {
     Placement { grid_to_ground, ..local(1.0, 2) }
 }
 
+/// Cells whose sides are not at right angles.
+fn skewed() -> Placement {
+    let grid_to_ground = DAffine2::from_cols(dvec2(2.0, 0.3), dvec2(1.2, -1.5), dvec2(-40.0, 9.0));
+    Placement { grid_to_ground, ..local(1.0, 2) }
+}
+
 /// Arc seconds at 60 degrees north, with heights in feet.
 fn degrees_and_feet() -> Placement {
     Placement {
@@ -152,6 +159,7 @@ impl Case {
         let maps = [
             heightmap([2, 2], local(3.0, 2), |x, y| hills(rng, x, y)),
             heightmap([9, 6], local(1.0, 6), |_, _| 0.0),
+            heightmap([70, 90], skewed(), |x, y| 4000.0 + 3.0 * x as f32 - 0.2 * (y * y) as f32 + rng.f32()),
             heightmap([1100, 12], local(1.0, 12), |x, y| broken_hills(rng, x, y)),
             heightmap([7, 1300], degrees_and_feet(), |x, y| broken_hills(rng, y, x)),
             heightmap([530, 262], turned_and_far(), |x, y| match y {

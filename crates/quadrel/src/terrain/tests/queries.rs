@@ -15,7 +15,7 @@ fn heights_are_those_of_the_triangles_or_else_of_the_pixels() {
         let heights = case.answers(&places, |terrain, place| terrain.height_at(*place), Terrain::heights_at);
         for ((place, ground), height) in places.iter().zip(grounds).zip(heights) {
             assert_eq!(ground.map(|ground| ground.height), height);
-            let down = Ray::new(place.extend(1e3), DVec3::NEG_Z);
+            let down = Ray::new(place.extend(1e4), DVec3::NEG_Z);
             if let Some(hit) = case.triangles.iter().find_map(|(id, triangle)| triangle.hit(&down, *id)) {
                 let ground = ground.unwrap();
                 assert!(

@@ -73,6 +73,30 @@ fn batches_from_one_origin_match_single_rays() {
     }
 }
 
+/// Smooth ground has the thinnest shells, and rays between samples run along edges and through corners.
+#[test]
+fn batches_that_skim_smooth_ground_match_single_rays() {
+    let rng = &mut Rng::with_seed(16);
+    let placement = Placement { earth_radius_m: Some(50_000.0), ..local(1.0, 40) };
+    let slope = |x: u32, y: u32| 5000.0 + 0.4 * y as f32 + (x as f32 / 90.0).sin() * 3.0;
+    let case = Case::new(heightmap([20_000, 40], placement, slope));
+    let mut line = |k: u32| {
+        let (column, row, reach) = (rng.u32(300..19_700), rng.u32(..40), rng.i32(-300..300));
+        let other_row = [row, rng.u32(..40), row.saturating_add_signed(reach % 9).min(39)][k as usize % 3];
+        let reach = if k % 3 == 2 { reach % 9 } else { reach };
+        let [from, to] = [(column, row), (column.wrapping_add_signed(reach), other_row)]
+            .map(|(x, y)| vertex(&case.map, x, y));
+        [
+            from + DVec3::Z * 0.1_f64.powi(rng.i32(0..4)),
+            to + DVec3::Z * [0.0, 1e-3, -1e-3, 0.5][rng.usize(..4)],
+        ]
+    };
+    let lines: Vec<_> = (0..20_000).map(&mut line).collect();
+    let rays: Vec<_> = lines.iter().map(|[from, to]| Ray::new(*from, to - from)).collect();
+    assert!(first_hits(&case, &rays).iter().flatten().count() > 10_000);
+    assert!(are_visible(&case, &lines, Sight::Curved) != are_visible(&case, &lines, Sight::Flat));
+}
+
 #[test]
 fn of_a_million_rays_at_edges_and_corners_none_is_lost() {
     let rng = &mut Rng::with_seed(13);

@@ -5,230 +5,280 @@
 
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x8, i32x8, mask32x8, u32x8};
-use glam::UVec2;
 
-use super::finish::Finds;
-use super::queue::{Array, Field, LANES, Lanes, POSITION, Pairs, Queue, RING, Turn};
-use super::{Course, ROUNDING};
-use crate::memory::prefetch;
+use super::lanes::{
+    Array, Crew, Field, LANES, Lanes, MIRRORED_ACROSS, MIRRORED_ALONG, Pairs, Tracks, Wanted, swap_where,
+};
+use super::queue::Queue;
+use super::{Course, ROUNDING, SLOWEST};
 use crate::terrain::pyramid::FAN_BITS;
+use crate::terrain::shell::PackedShell;
 use crate::terrain::tile::TILE_BITS;
 use crate::terrain::{TILE_CELLS, TILE_SIDE};
 
-/// Stands for a rate of zero, so that dividing by it never gives NaN.
-const SLOWEST: f32 = 1e-12;
-
-/// What the loops of one step hand to each other.
+/// What the stages of one step hand to each other. Within a cell, `s` counts from the slab's edge.
 #[derive(bytemuck::Zeroable)]
-pub struct Scratch {
-    /// The cell, counted from the region's first; its place across; and its first sample.
-    column: Array,
-    row: Array,
+struct Scratch {
+    /// The line's own `s` at that edge, and how far it may be from the true line there, in cells.
+    edge: Array,
+    margin: Array,
+    /// The cell's place across, its first sample, and its northern and southern samples.
     across: Array,
     address: Array,
+    samples: [Pairs; 2],
+    /// The line's place across at the edge, from the cell's side.
+    entry: Array,
+    /// How much `s` it takes to cross a cell sideways, and to come a cell nearer to the diagonal.
+    s_per_cell: Array,
+    s_per_gap: Array,
     /// All ones where the slab has another cell for the line.
     has_more: Array,
-    /// The first and last `s` in the slab.
-    passage: [Array; 2],
-    /// The cell's northern and southern samples.
-    samples: [Pairs; 2],
-    /// For each half, the first and last `s` over it, counted from the slab's edge.
+    /// For each half, the first and last `s` over it.
     parts: [[Array; 2]; 2],
+    /// For each half, a corner on the near side across, its rise along and its fall across.
+    planes: [[Array; 3]; 2],
+    /// The line's height at the edge, its climb there, and a bound on the error of its height.
+    height: Array,
+    climb: Array,
+    error: Array,
     /// All ones where the line may cross the half that it passes first, and the other.
     crosses: [Array; 2],
+    /// Where the line goes on; its fate has one of the three bits below, or none if it has ended.
+    slab: Array,
+    depth: Array,
+    fate: Array,
 }
 
-/// Moves every line of a queue through one cell. Those that may cross a triangle there are found,
-/// and those that have cleared the cells under a slab of nodes go back to `at_nodes`.
-#[inline(always)]
-pub fn step<S: Simd>(
-    simd: S,
-    course: Course,
-    queue: &mut Queue,
-    at_nodes: &mut Queue,
-    scratch: &mut Scratch,
-    finds: &mut Finds,
-) {
-    let samples: &[u32] = bytemuck::cast_slice(course.region.tiles.as_flattened().as_flattened());
-    let Some(last_cell) = samples.len().checked_sub(TILE_SIDE + 2) else { return };
-    let (mut found, mut count, vectors) = ([0; RING / 2], 0, queue.take());
-    for turn in Turn::all(vectors, 9) {
-        if let Some((k, at)) = turn.stage(0) {
-            aim(simd, course, queue.lanes(simd, at), scratch, k);
+const STOPS: i32 = 1 << 31;
+const RISES: i32 = 1 << 30;
+const STAYS: i32 = 1 << 29;
+
+/// A step through cells, in two parts, between which their heights can come from memory.
+#[derive(bytemuck::Zeroable)]
+pub struct CellStep {
+    crew: Crew,
+    scratch: Scratch,
+}
+
+impl CellStep {
+    /// Takes a crew from a queue, and finds its cells.
+    #[inline(always)]
+    pub fn begin<S: Simd>(&mut self, simd: S, course: Course, queue: &mut Queue, tracks: &Tracks) {
+        let Self { crew, scratch } = self;
+        crew.take(simd, queue, tracks);
+        for at in crew.starts() {
+            enter(course, crew.lanes(simd, at), scratch);
         }
-        if let Some((k, at)) = turn.stage(2) {
-            for at in scratch.address.positions(k) {
-                prefetch(samples.as_ptr().wrapping_add(at), 1);
-                prefetch(samples.as_ptr().wrapping_add(at + TILE_SIDE), 1);
+        for at in crew.starts() {
+            cross(crew.lanes(simd, at), scratch);
+        }
+        for at in crew.starts() {
+            aim(course, crew.lanes(simd, at), scratch);
+        }
+    }
+
+    /// Whether it has begun with any line.
+    #[inline(always)]
+    pub fn is_under_way(&self) -> bool {
+        self.crew.starts().next().is_some()
+    }
+
+    #[inline(always)]
+    pub fn wants<'a>(&'a self, course: Course<'a>) -> Wanted<'a, f32> {
+        let (samples, address) = (course.region.samples(), &self.scratch.address);
+        self.crew.wants(course, [(samples, address), (&samples[TILE_SIDE..], address)])
+    }
+
+    /// Moves the crew through its cells. Lines that have cleared the cells under a slab of nodes go back
+    /// to `at_nodes`. Those that may cross a triangle go to `stopped`, with twice the cell's place across
+    /// as their depth, plus one if that is the half which they pass second.
+    #[inline(always)]
+    pub fn end<S: Simd>(
+        &mut self,
+        simd: S,
+        course: Course,
+        [queue, at_nodes, stopped]: [&mut Queue; 3],
+        mut wanted: Wanted<PackedShell>,
+    ) {
+        let (Self { crew, scratch }, samples): (_, &[u32]) =
+            (self, bytemuck::cast_slice(course.region.samples()));
+        for at in crew.starts() {
+            for lane in 0..LANES {
+                let first = scratch.address.position(at + lane);
+                // One check spares four.
+                assert!(first + TILE_SIDE + 1 < samples.len());
+                scratch.samples[0].set(at, lane, [samples[first], samples[first + 1]]);
+                scratch.samples[1].set(
+                    at,
+                    lane,
+                    [samples[first + TILE_SIDE], samples[first + TILE_SIDE + 1]],
+                );
             }
-            divide(simd, course, queue.lanes(simd, at), scratch, k);
+            divide(crew.lanes(simd, at), scratch);
         }
-        if let Some((k, _)) = turn.stage(6) {
-            for (lane, at) in scratch.address.positions(k).enumerate() {
-                let cell = &samples[at.min(last_cell)..][..TILE_SIDE + 2];
-                scratch.samples[0].0[k + lane].copy_from_slice(&cell[..2]);
-                scratch.samples[1].0[k + lane].copy_from_slice(&cell[TILE_SIDE..]);
-            }
+        for at in crew.starts() {
+            wanted.ask();
+            planes(course, crew.lanes(simd, at), scratch);
         }
-        if let Some((k, at)) = turn.stage(7) {
-            test(simd, course, queue.lanes(simd, at), scratch, k);
+        for at in crew.starts() {
+            wanted.ask();
+            test(crew.lanes(simd, at), scratch);
         }
-        if let Some((k, at)) = turn.stage(8) {
-            count += move_on(simd, queue, at, scratch, k, &mut found[count..][..LANES]);
+        for at in crew.starts() {
+            wanted.ask();
+            move_on(course, crew.lanes(simd, at), scratch);
         }
-        if let Some((_, at)) = turn.stage(9) {
-            let lanes = queue.lanes(simd, at);
-            let (goes_on, leave) = (lanes.goes_on(course.margin), lanes.int(Field::Depth).simd_gt(0));
-            queue.route::<S, false>(simd, at, goes_on & !leave, at_nodes, goes_on & leave);
+        for at in crew.starts() {
+            wanted.ask();
+            let entries = crew.lanes(simd, at).moved(scratch.slab.int(simd, at), scratch.depth.int(simd, at));
+            let fate = scratch.fate.int(simd, at);
+            stopped.push(entries, (fate << STOPS.leading_zeros()).simd_lt(0));
+            at_nodes.push(entries, (fate << RISES.leading_zeros()).simd_lt(0));
+            queue.push(entries, (fate << STAYS.leading_zeros()).simd_lt(0));
         }
-        // Finds are noted in batches, before the ring comes round to overwrite their cells.
-        if turn.number % (found.len() / LANES) == 0 || turn.number == vectors + 8 {
-            for &record in &found[..std::mem::take(&mut count)] {
-                let k = record as usize / 2 % RING;
-                let place = UVec2::new(scratch.column.0[k] as u32, scratch.row.0[k] as u32);
-                let sample = |corner: usize| f32::from_bits(scratch.samples[corner / 2 % 2].0[k][corner % 2]);
-                finds.add(record as usize >> 16, course.region.cells.first + place, record & 1 == 1, sample);
-            }
-        }
+        wanted.ask_rest();
     }
 }
 
-/// Moves each line to its next cell, or ends it if it may cross this one. Lists those that may, each
-/// as its position in the wave, its position in the ring and a bit for east, and returns how many.
+/// Where the north-west samples of some cells lie among the region's. A cell outside the region
+/// stands for some other.
 #[inline(always)]
-fn move_on<S: Simd>(
-    simd: S,
-    queue: &mut Queue,
-    at: usize,
-    scratch: &Scratch,
-    k: usize,
-    found: &mut [i32],
-) -> usize {
-    let (lanes, sooner) = (queue.lanes(simd, at), scratch.crosses[0].int(simd, k));
-    let crosses = (sooner | scratch.crosses[1].int(simd, k)).simd_lt(0) & !lanes.is_dead();
-    let east = is_first_half_east(simd, lanes, scratch, k) ^ !sooner;
-    let lane = i32x8::from_fn(simd, |lane| lane as i32) + k as i32;
-    (((lanes.int(Field::Tag) & POSITION) << 16 | lane << 1) - east).compress(crosses).store_slice(found);
-
-    let has_more = scratch.has_more.int(simd, k);
-    let slab = lanes.int(Field::Slab) + 1 + has_more;
-    let ends_slab = (slab & ((1 << FAN_BITS) - 1)).simd_eq(0).to_vector() & FAN_BITS as i32;
-    let depth = has_more.simd_lt(0).select(lanes.int(Field::Depth) - 1, ends_slab);
-    queue.store(Field::Slab, at, crosses.select(i32x8::splat(simd, i32::MAX), slab));
-    queue.store(Field::Depth, at, depth);
-    crosses.to_bitmask().count_ones() as usize
-}
-
-#[inline(always)]
-fn swap_where<S: Simd, T: SimdBase<S, Mask = mask32x8<S>>>(swap: mask32x8<S>, a: T, b: T) -> (T, T)
-where
-    mask32x8<S>: Select<T>,
-{
-    (swap.select(b, a), swap.select(a, b))
-}
-
-/// Works out each line's cell.
-#[inline(always)]
-fn aim<S: Simd>(simd: S, course: Course, lanes: Lanes<S>, scratch: &mut Scratch, k: usize) {
-    let (slab, margin) = (lanes.int(Field::Slab), course.margin);
-    let [first, last] = lanes.passage(slab + 1, margin);
-    let fields = [Field::Across, Field::Drift];
-    let across = lanes.cell_across(fields, first, -margin) - lanes.int(Field::Depth);
-    scratch.has_more.set(k, across.simd_lt(lanes.cell_across(fields, last, margin)).to_vector());
-
-    let [mirror_along, mirror_across] = lanes.mirrors();
-    let (column, row) = swap_where(lanes.is_turned(), slab ^ mirror_along, across ^ mirror_across);
+pub fn address<S: Simd>(course: Course, column: i32x8<S>, row: i32x8<S>) -> i32x8<S> {
     // Sums that wrap around still give every address that `u32` holds.
-    let (tile_column, tile_row) = (column >> TILE_BITS, row >> TILE_BITS);
     let (side, cells) = (TILE_SIDE as i32, TILE_CELLS as i32);
-    let per_tile_row =
-        (course.region.tiles_across as i32).wrapping_mul(side * side).wrapping_sub(cells * side);
-    let address = (tile_row * per_tile_row + tile_column * (side * side - cells)) + (row * side + column);
-    let is_inside = column.bitcast::<u32x8<S>>().simd_le(course.last.x)
-        & row.bitcast::<u32x8<S>>().simd_le(course.last.y);
-    scratch.address.set(k, address);
-    scratch.column.set(k, column);
-    scratch.row.set(k, row);
-    scratch.across.set(k, across);
-    scratch.passage[0].set(k, first);
-    scratch.passage[1].set(k, is_inside.select(last, f32x8::splat(simd, -1.0)));
+    let tiles = (row >> TILE_BITS) * course.per_tile_row + (column >> TILE_BITS) * (side * side - cells);
+    (tiles + (row * side + column)).bitcast::<u32x8<S>>().min(course.last_address).bitcast()
 }
 
 /// Whether each cell's diagonal runs against its line, from the far side across to the near.
 #[inline(always)]
-fn is_odd<S: Simd>(simd: S, lanes: Lanes<S>, scratch: &Scratch, k: usize) -> mask32x8<S> {
-    ((lanes.int(Field::Slab) ^ scratch.across.int(simd, k)) << 31).simd_lt(0)
+pub fn is_odd<S: Simd>(slab: i32x8<S>, across: i32x8<S>) -> mask32x8<S> {
+    ((slab ^ across) << 31).simd_lt(0)
 }
 
-/// All ones where the half that a line passes first is the eastern.
+/// Works out each line's state at the edge of its slab.
 #[inline(always)]
-fn is_first_half_east<S: Simd>(simd: S, lanes: Lanes<S>, scratch: &Scratch, k: usize) -> i32x8<S> {
-    // Its right angle is on the near side along, and across too in an odd cell.
-    let [mirror_along, mirror_across] = lanes.mirrors();
-    lanes.is_turned().select(mirror_across ^ (!is_odd(simd, lanes, scratch, k)).to_vector(), mirror_along)
+fn enter<S: Simd>(course: Course, lanes: Lanes<S>, scratch: &mut Scratch) {
+    let (at, edge) = (lanes.at, lanes.reach(lanes.int(Field::Slab)));
+    let size = lanes.float(Field::Along).abs() + lanes.float(Field::Across).abs();
+    scratch.margin.set(at, edge.abs().mul_add(ROUNDING, size.mul_add(f32::EPSILON, course.slack)));
+    scratch.edge.set(at, edge);
+    scratch.s_per_cell.set(at, lanes.float(Field::Drift).max(SLOWEST).recip());
 }
 
-/// Where each line is at the slab's edge: its `s`, and its place across from the cell's middle.
+/// Finds each line's cell.
 #[inline(always)]
-fn entry<S: Simd>(simd: S, lanes: Lanes<S>, scratch: &Scratch, k: usize) -> [f32x8<S>; 2] {
-    let s = lanes.reach(lanes.int(Field::Slab));
-    let gap = scratch.across.int(simd, k).to_float::<f32x8<S>>() - lanes.float(Field::Across) + 0.5;
-    [s, lanes.float(Field::Drift).mul_sub(s, gap)]
+fn cross<S: Simd>(lanes: Lanes<S>, scratch: &mut Scratch) {
+    let Lanes { simd, at, .. } = lanes;
+    let (edge, margin) = (scratch.edge.float(simd, at), scratch.margin.float(simd, at));
+    let least =
+        lanes.float(Field::Drift).mul_sub((edge - margin).max(0.0), margin) + lanes.float(Field::Across);
+    scratch.across.set(at, least.floor().to_int::<i32x8<S>>() - lanes.int(Field::Depth));
+}
+
+/// Finds where that cell's samples are, and where the line enters it.
+#[inline(always)]
+fn aim<S: Simd>(course: Course, lanes: Lanes<S>, scratch: &mut Scratch) {
+    let Lanes { simd, at, .. } = lanes;
+    let (across, drift) = (scratch.across.int(simd, at), lanes.float(Field::Drift));
+    let (column, row) = lanes.tags().place(lanes.int(Field::Slab), across);
+    scratch.address.set(at, address(course, column, row));
+    let gap = lanes.float(Field::Across) - across.to_float::<f32x8<S>>();
+    scratch.entry.set(at, drift.mul_add(scratch.edge.float(simd, at), gap));
+    scratch
+        .s_per_gap
+        .set(at, (is_odd(lanes.int(Field::Slab), across).select(drift, -drift) + 1.0).max(SLOWEST).recip());
 }
 
 /// Divides each line's passage between its cell's halves, both grown by the margin.
 #[inline(always)]
-fn divide<S: Simd>(simd: S, course: Course, lanes: Lanes<S>, scratch: &mut Scratch, k: usize) {
-    let ([edge, across], drift) = (entry(simd, lanes, scratch, k), lanes.float(Field::Drift));
-    let (s_per_cell, reach) = (drift.max(SLOWEST).recip(), f32x8::splat(simd, 0.5 + course.margin));
-    let first = (scratch.passage[0].float(simd, k) - edge).max((-reach - across) * s_per_cell);
-    let last = (scratch.passage[1].float(simd, k) - edge).min((reach - across) * s_per_cell);
+fn divide<S: Simd>(lanes: Lanes<S>, scratch: &mut Scratch) {
+    let (Lanes { simd, at, .. }, drift) = (lanes, lanes.float(Field::Drift));
+    let (edge, entry) = (scratch.edge.float(simd, at), scratch.entry.float(simd, at));
+    let (margin, rest) = (scratch.margin.float(simd, at), 1.0 - entry);
+    let (s_per_cell, s_per_gap) = (scratch.s_per_cell.float(simd, at), scratch.s_per_gap.float(simd, at));
+    let first = -edge.min(margin).min((margin + entry) * s_per_cell);
+    let last = (lanes.float(Field::End) - edge).min(margin + 1.0);
+    scratch.has_more.set(at, drift.mul_add(last, margin).simd_ge(rest).to_vector());
+    let last = last.min((margin + rest) * s_per_cell);
 
-    let odd = is_odd(simd, lanes, scratch, k);
-    let s_per_gap = (odd.select(drift, -drift) + 1.0).max(SLOWEST).recip();
-    let gap = odd.select(-across, across) + 0.5;
-    let leave = ((gap + 2.0 * course.margin) * s_per_gap).min(last);
-    let enter = ((gap - 2.0 * course.margin) * s_per_gap).max(first);
+    let gap = is_odd(lanes.int(Field::Slab), scratch.across.int(simd, at)).select(rest, entry);
+    let leave = (margin.mul_add(2.0, gap) * s_per_gap).min(last);
+    let enter = (margin.mul_add(-2.0, gap) * s_per_gap).max(first);
     for (arrays, [first, last]) in scratch.parts.iter_mut().zip([[first, leave], [enter, last]]) {
-        arrays[0].set(k, first);
-        arrays[1].set(k, last);
+        arrays[0].set(at, first);
+        arrays[1].set(at, last);
     }
+}
+
+/// Works out the planes of each cell's halves, and the line's height. A hole makes its halves' NaN.
+#[inline(always)]
+fn planes<S: Simd>(course: Course, lanes: Lanes<S>, scratch: &mut Scratch) {
+    let Lanes { simd, at, .. } = lanes;
+    let ([a, b], [c, d]) = (scratch.samples[0].load(simd, at), scratch.samples[1].load(simd, at));
+    let (b, c) = swap_where(lanes.tags().is_turned(), b, c);
+    let (along, across) =
+        (lanes.tags().flag(MIRRORED_ALONG).simd_lt(0), lanes.tags().flag(MIRRORED_ACROSS).simd_lt(0));
+    let ((a, b), (c, d)) = (swap_where(along, a, b), swap_where(along, c, d));
+    let ((near, aside), (ahead, far)) = (swap_where(across, a, c), swap_where(across, b, d));
+    let (first_rise, second_rise) =
+        swap_where(is_odd(lanes.int(Field::Slab), scratch.across.int(simd, at)), far - aside, ahead - near);
+    let planes = [[near, first_rise, near - aside], [ahead, second_rise, ahead - far]];
+    for (arrays, plane) in scratch.planes.iter_mut().zip(planes) {
+        for (array, values) in arrays.iter_mut().zip(plane) {
+            array.set(at, values);
+        }
+    }
+
+    let edge = scratch.edge.float(simd, at);
+    let (start, mut climb, reach) = (lanes.float(Field::Height), lanes.float(Field::Climb), edge.abs() + 2.0);
+    let mut height = climb.mul_add(edge, start);
+    let mut error = (climb.abs() * reach).mul_add(ROUNDING, start.abs() * f32::EPSILON);
+    if course.is_bent {
+        // A bent line is taken as its tangent, and the rest as error.
+        let bend = lanes.float(Field::Bend);
+        (height, climb) = ((bend * edge).mul_add(edge, height), bend.mul_add(edge + edge, climb));
+        error =
+            bend.mul_add((reach * reach).mul_add(ROUNDING, 2.0), start.abs().mul_add(f32::EPSILON, error));
+    }
+    scratch.height.set(at, height);
+    scratch.climb.set(at, climb);
+    scratch.error.set(at, error);
 }
 
 /// Finds which halves of its cell each line may cross.
 #[inline(always)]
-fn test<S: Simd>(simd: S, course: Course, lanes: Lanes<S>, scratch: &mut Scratch, k: usize) {
-    let (turned, [mirror_along, mirror_across]) = (lanes.is_turned(), lanes.mirrors());
-    let (mirror_x, mirror_y) = swap_where(turned, mirror_along, mirror_across);
-    let (mirror_x, mirror_y) = (mirror_x.simd_lt(0), mirror_y.simd_lt(0));
-    let ([a, b], [c, d]) = (scratch.samples[0].load(simd, k), scratch.samples[1].load(simd, k));
-    let (a, b) = swap_where(mirror_x, a.unzip_low(b), a.unzip_high(b));
-    let (c, d) = swap_where(mirror_x, c.unzip_low(d), c.unzip_high(d));
-    let ((near, aside), (ahead, far)) = (swap_where(mirror_y, a, c), swap_where(mirror_y, b, d));
-    let (ahead, aside) = swap_where(turned, ahead, aside);
-
-    // Both halves hold the cell's middle. A hole makes the slope of its halves NaN.
-    let odd = is_odd(simd, lanes, scratch, k);
-    let middle = odd.select(ahead + aside, near + far) * 0.5;
-    let (first_rise, second_rise) = swap_where(odd, far - aside, ahead - near);
-    let slopes = [[first_rise, aside - near], [second_rise, far - ahead]];
-
-    // A bent line is taken as its tangent, and the rest as error.
-    let ([edge, across], bend) = (entry(simd, lanes, scratch, k), lanes.float(Field::Bend));
-    let (clearance, climb) =
-        (lanes.height(edge) - middle, bend.mul_add(edge + edge, lanes.float(Field::Climb)));
-    let reach = edge.abs() + 1.0;
-    let height_error = bend.mul_add(2.0, middle.abs().mul_add(ROUNDING, lanes.height_error(reach)));
-    let start = lanes.float(Field::Along).abs().max(lanes.float(Field::Across).abs());
-    let place_error = reach.mul_add(ROUNDING, start.mul_add(f32::EPSILON / 2.0, course.slack));
-
-    for (half, [rise, tilt]) in slopes.into_iter().enumerate() {
-        let (first, last) = (scratch.parts[half][0].float(simd, k), scratch.parts[half][1].float(simd, k));
-        let clearance = rise.mul_add(0.5, clearance) - tilt * across;
-        let climb = climb - tilt.mul_add(lanes.float(Field::Drift), rise);
-        let (entry, exit) = (climb.mul_add(first, clearance), climb.mul_add(last, clearance));
-        let error = (rise.abs() + tilt.abs()).mul_add(place_error, height_error);
-        let crosses = first.simd_le(last) & entry.min(exit).simd_le(error) & entry.max(exit).simd_ge(-error);
-        scratch.crosses[half].set(k, crosses.to_vector());
+fn test<S: Simd>(lanes: Lanes<S>, scratch: &mut Scratch) {
+    let Lanes { simd, at, .. } = lanes;
+    for half in 0..2 {
+        let [corner, rise, fall] = &scratch.planes[half];
+        let (rise, fall) = (rise.float(simd, at), fall.float(simd, at));
+        let clearance = scratch.height.float(simd, at) - corner.float(simd, at);
+        let clearance =
+            fall.mul_add(scratch.entry.float(simd, at), if half == 0 { clearance } else { clearance + rise });
+        let climb = fall.mul_add(lanes.float(Field::Drift), scratch.climb.float(simd, at) - rise);
+        let error =
+            (rise.abs() + fall.abs()).mul_add(scratch.margin.float(simd, at), scratch.error.float(simd, at));
+        let (first, last) = (scratch.parts[half][0].float(simd, at), scratch.parts[half][1].float(simd, at));
+        let (before, after) = (climb.mul_add(first, clearance), climb.mul_add(last, clearance));
+        let crosses = before.min(after).max(-before.max(after)).simd_le(error) & first.simd_le(last);
+        scratch.crosses[half].set(at, crosses.to_vector());
     }
+}
+
+/// Moves each line to its next cell, or stops it if it may cross this one.
+#[inline(always)]
+fn move_on<S: Simd>(course: Course, lanes: Lanes<S>, scratch: &mut Scratch) {
+    let Lanes { simd, at, .. } = lanes;
+    let (sooner, has_more) = (scratch.crosses[0].int(simd, at), scratch.has_more.int(simd, at));
+    let stops = sooner | scratch.crosses[1].int(simd, at);
+    let slab = lanes.int(Field::Slab) + 1 + (has_more | stops);
+    let ends_slab = (slab & ((1 << FAN_BITS) - 1)).simd_eq(0).to_vector() & !has_more;
+    let depth = ends_slab & FAN_BITS as i32 | (lanes.int(Field::Depth) - 1) & has_more;
+    let stop = (scratch.across.int(simd, at) << 1) + 1 + sooner;
+    let (stops, goes_on) = (stops.simd_lt(0), lanes.goes_to(course, slab).to_vector());
+    let fate = stops.select(i32x8::splat(simd, STOPS), (ends_slab & (RISES - STAYS)) + STAYS);
+    scratch.fate.set(at, fate & goes_on);
+    scratch.slab.set(at, slab);
+    scratch.depth.set(at, stops.select(stop, depth));
 }

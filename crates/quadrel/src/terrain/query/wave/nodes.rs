@@ -1,147 +1,242 @@
 //! The step of a line, or of a beam of lines, through a slab of nodes.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x8, i32x8, mask32x8};
+use fearless_simd::{f32x8, i32x8, u32x8};
 
-use super::queue::{Array, Field, Lanes, Pairs, Queue, Turn};
+use super::lanes::{
+    Array, Crew, Field, LANES, Lanes, MIRRORED_ACROSS, MIRRORED_ALONG, Pairs, Tracks, Wanted,
+};
+use super::queue::Queue;
 use super::{Course, ROUNDING};
-use crate::memory::prefetch;
 use crate::terrain::pyramid::FAN_BITS;
+use crate::terrain::shell::PackedShell;
 
-/// The steps that lines take between two sortings of the queue; one that stops sooner idles.
-const STEPS: usize = 2;
-
-/// What the loops of one step hand to each other.
+/// What the stages of one step hand to each other.
 #[derive(bytemuck::Zeroable)]
-pub struct Scratch {
-    /// The first and last node across that the line meets, and their ranges.
+struct Scratch {
+    /// The first cell along after the slab, and the first and last `s` in it.
+    next: Array,
+    passage: [Array; 2],
+    /// The first node across that the line meets, and how many more there are.
+    least: Array,
+    others: Array,
+    /// Of the first and the last of those.
     addresses: [Array; 2],
-    ranges: [Pairs; 2],
-    /// The line's lowest and highest within the slab.
-    low: Array,
-    high: Array,
+    shells: [Pairs; 2],
+    /// Where the line starts its passage, from each node's centre; for a beam, its near side.
+    along: Array,
+    across: [Array; 2],
+    /// Its least height there, how much that falls in the passage, and how much higher it may be.
+    height: Array,
+    fall: Array,
+    doubt: Array,
+    /// The share of the passage, from its start, that is surely clear of each node.
+    shares: [Array; 2],
+    /// Where the line goes on.
+    slab: Array,
+    depth: Array,
 }
 
-/// Moves every line of a queue on. Those that get down to the cells go to `stopped`, and so do
-/// beams that come to their end.
-#[inline(always)]
-pub fn step<S: Simd, const BEAMS: bool>(
-    simd: S,
-    course: Course,
-    queue: &mut Queue,
-    stopped: &mut Queue,
-    scratch: &mut Scratch,
-) {
-    let ranges: &[[u32; 2]] = bytemuck::cast_slice(&course.region.pyramid.ranges);
-    let Some(last_range) = ranges.len().checked_sub(1) else { return };
-    let vectors = queue.take();
-    for steps_left in (0..STEPS).rev() {
-        for turn in Turn::all(vectors, if steps_left == 0 { 8 } else { 7 }) {
-            if let Some((k, at)) = turn.stage(0) {
-                aim::<S, BEAMS>(simd, course, queue.lanes(simd, at), scratch, k);
-            }
-            if let Some((k, _)) = turn.stage(2) {
-                for addresses in &scratch.addresses {
-                    addresses.positions(k).for_each(|at| prefetch(ranges.as_ptr().wrapping_add(at), 1));
-                }
-            }
-            if let Some((k, _)) = turn.stage(6) {
-                for (loaded, addresses) in scratch.ranges.iter_mut().zip(&scratch.addresses) {
-                    for (lane, at) in addresses.positions(k).enumerate() {
-                        loaded.0[k + lane] = ranges[at.min(last_range)];
-                    }
-                }
-            }
-            if let Some((k, at)) = turn.stage(7) {
-                let [slab, depth] = test(simd, course, queue.lanes(simd, at), scratch, k);
-                queue.store(Field::Slab, at, slab);
-                queue.store(Field::Depth, at, depth);
-            }
-            if let Some((_, at)) = turn.stage(8)
-                && steps_left == 0
-            {
-                let lanes = queue.lanes(simd, at);
-                let goes_on = lanes.goes_on(course.margin);
-                let stay = goes_on & lanes.int(Field::Depth).simd_gt(0);
-                let leave = if BEAMS { !lanes.is_dead() } else { goes_on } & !stay;
-                queue.route::<S, BEAMS>(simd, at, stay, stopped, leave);
-            }
+/// A step through nodes, in two parts, between which their shells can come from memory.
+#[derive(bytemuck::Zeroable)]
+pub struct NodeStep {
+    crew: Crew,
+    scratch: Scratch,
+}
+
+impl NodeStep {
+    /// Takes a crew from a queue, and finds the nodes that it meets.
+    #[inline(always)]
+    pub fn begin<S: Simd, const BEAMS: bool>(
+        &mut self,
+        simd: S,
+        course: Course,
+        queue: &mut Queue,
+        tracks: &Tracks,
+    ) {
+        let Self { crew, scratch } = self;
+        crew.take(simd, queue, tracks);
+        for at in crew.starts() {
+            enter(course, crew.lanes(simd, at), scratch);
+        }
+        for at in crew.starts() {
+            cross::<S, BEAMS>(course, crew.lanes(simd, at), scratch);
+        }
+        for at in crew.starts() {
+            aim(course, crew.lanes(simd, at), scratch);
         }
     }
-}
 
-/// The first cell along after the lanes' slabs.
-#[inline(always)]
-fn next_slab<S: Simd>(simd: S, lanes: Lanes<S>) -> i32x8<S> {
-    (lanes.int(Field::Slab) | ((i32x8::splat(simd, 1) << lanes.int(Field::Depth)) - 1)) + 1
-}
-
-/// Works out which two nodes each line meets, and its heights within the slab.
-#[inline(always)]
-fn aim<S: Simd, const BEAMS: bool>(
-    simd: S,
-    course: Course,
-    lanes: Lanes<S>,
-    scratch: &mut Scratch,
-    k: usize,
-) {
-    let (pyramid, bits) = (&course.region.pyramid, lanes.int(Field::Depth));
-    let [first, last] = lanes.passage(next_slab(simd, lanes), course.margin);
-    let near = [Field::Across, Field::Drift];
-    let far = if BEAMS { [Field::FarAcross, Field::FarDrift] } else { near };
-    let least = lanes.cell_across(near, first, -course.margin) >> bits;
-    let most = lanes.cell_across(far, last, course.margin) >> bits;
-
-    let (turned, [mirror_along, mirror_across]) = (lanes.is_turned(), lanes.mirrors());
-    let last_column = i32x8::splat(simd, pyramid.last.x as i32) >> bits;
-    let last_row = i32x8::splat(simd, pyramid.last.y as i32) >> bits;
-    let (pitch, one) = (last_column + 1, i32x8::splat(simd, 1));
-    let along =
-        ((lanes.int(Field::Slab) ^ mirror_along) >> bits).max(0).min(turned.select(last_row, last_column));
-    let start = (i32x8::splat(simd, pyramid.base as i32) >> bits) + along * turned.select(pitch, one);
-    let (last_across, stride) = (turned.select(last_column, last_row), turned.select(one, pitch));
-    for (addresses, across) in scratch.addresses.iter_mut().zip([least, most]) {
-        addresses.set(k, start + (across ^ mirror_across).max(0).min(last_across) * stride);
+    #[inline(always)]
+    pub fn wants<'a>(&'a self, course: Course<'a>) -> Wanted<'a, PackedShell> {
+        self.crew.wants(
+            course,
+            self.scratch.addresses.each_ref().map(|array| (&course.region.pyramid.shells[..], array)),
+        )
     }
 
-    let (entry, exit, length) = (lanes.height(first), lanes.height(last), last - first);
-    let error = lanes.height_error(last);
-    let low = entry.min(exit) - (lanes.float(Field::Bend) * 0.25).mul_add(length * length, error);
-    // A line that meets three nodes is never clear, and a beam never passes below the ground.
-    let (is_wide, endless) = ((most - least).simd_gt(1), f32x8::splat(simd, f32::INFINITY));
-    let high = if BEAMS { endless } else { is_wide.select(endless, entry.max(exit) + error) };
-    scratch.low.set(k, is_wide.select(-endless, low));
-    scratch.high.set(k, high);
+    /// Moves the crew on. Lines that get down to the cells go to `stopped`, and so do beams that come
+    /// to their end.
+    #[inline(always)]
+    pub fn end<S: Simd, const BEAMS: bool>(
+        &mut self,
+        simd: S,
+        course: Course,
+        [queue, stopped]: [&mut Queue; 2],
+        mut wanted: Wanted<f32>,
+    ) {
+        let (Self { crew, scratch }, shells): (_, &[[u32; 2]]) =
+            (self, bytemuck::cast_slice(&course.region.pyramid.shells));
+        for at in crew.starts() {
+            for (loaded, addresses) in scratch.shells.iter_mut().zip(&scratch.addresses) {
+                for lane in 0..LANES {
+                    loaded.set(at, lane, shells[addresses.position(at + lane)]);
+                }
+            }
+            locate::<S, BEAMS>(course, crew.lanes(simd, at), scratch);
+        }
+        for at in crew.starts() {
+            wanted.ask();
+            test::<S, BEAMS>(crew.lanes(simd, at), scratch);
+        }
+        for at in crew.starts() {
+            wanted.ask();
+            let [slab, depth] = move_on(course, crew.lanes(simd, at), scratch);
+            scratch.slab.set(at, slab);
+            scratch.depth.set(at, depth);
+        }
+        for at in crew.starts() {
+            let (lanes, slab, depth) =
+                (crew.lanes(simd, at), scratch.slab.int(simd, at), scratch.depth.int(simd, at));
+            let goes_on = lanes.goes_to(course, slab);
+            let stay = goes_on & depth.simd_gt(0);
+            queue.push(lanes.moved(slab, depth), stay);
+            let is_alive = if BEAMS { lanes.float(Field::End).simd_ge(0.0) } else { goes_on };
+            stopped.push(lanes.moved(slab, depth), is_alive & !stay);
+        }
+        wanted.ask_rest();
+    }
+}
+
+/// Works out each line's passage through its slab.
+#[inline(always)]
+fn enter<S: Simd>(course: Course, lanes: Lanes<S>, scratch: &mut Scratch) {
+    let (slab, bits) = (lanes.int(Field::Slab), lanes.int(Field::Depth));
+    let next = ((slab >> bits) + 1) << bits;
+    scratch.next.set(lanes.at, next);
+    scratch.passage[0].set(lanes.at, (lanes.reach(slab) - course.margin).max(0.0));
+    scratch.passage[1].set(lanes.at, (lanes.reach(next) + course.margin).min(lanes.float(Field::End)));
+}
+
+/// Finds which nodes across each line meets.
+#[inline(always)]
+fn cross<S: Simd, const BEAMS: bool>(course: Course, lanes: Lanes<S>, scratch: &mut Scratch) {
+    let (Lanes { simd, at, .. }, bits) = (lanes, lanes.int(Field::Depth));
+    let [across, drift] =
+        if BEAMS { [Field::FAR_ACROSS, Field::FarDrift] } else { [Field::Across, Field::Drift] };
+    let least = lanes
+        .float(Field::Drift)
+        .mul_add(scratch.passage[0].float(simd, at), lanes.float(Field::Across) - course.margin);
+    let most =
+        lanes.float(drift).mul_add(scratch.passage[1].float(simd, at), lanes.float(across) + course.margin);
+    let least = least.floor().to_int::<i32x8<S>>() >> bits;
+    scratch.least.set(at, least);
+    scratch.others.set(at, (most.floor().to_int::<i32x8<S>>() >> bits) - least);
+}
+
+/// Finds where those nodes' shells are. A node just outside the region stands for some other, which
+/// can only hold the line up.
+#[inline(always)]
+fn aim<S: Simd>(course: Course, lanes: Lanes<S>, scratch: &mut Scratch) {
+    let (Lanes { simd, at, .. }, pyramid) = (lanes, &course.region.pyramid);
+    let (bits, others) = (lanes.int(Field::Depth), scratch.others.int(simd, at));
+    let (column, row) = lanes.tags().place(lanes.int(Field::Slab) >> bits, scratch.least.int(simd, at));
+    let (pitch, mirror) =
+        ((i32x8::splat(simd, pyramid.last.x as i32) >> bits) + 1, lanes.tags().flag(MIRRORED_ACROSS));
+    let address = (i32x8::splat(simd, pyramid.base as i32) >> bits) + column + row * pitch;
+    let stride = (lanes.tags().is_turned().select(i32x8::splat(simd, 1), pitch) ^ mirror) - mirror;
+    // A line that meets three nodes gets the shell of all heights.
+    let is_known = others.simd_lt(2).to_vector();
+    let addresses = [address & is_known, address + (stride & others.simd_gt(0).to_vector())];
+    for (array, address) in scratch.addresses.iter_mut().zip(addresses) {
+        array.set(at, address.bitcast::<u32x8<S>>().min(course.last_shell));
+    }
+}
+
+/// Works out where each line is when it starts its passage, and how far it falls in it. A bent line
+/// is taken as its chord, and the rest as error.
+#[inline(always)]
+fn locate<S: Simd, const BEAMS: bool>(course: Course, lanes: Lanes<S>, scratch: &mut Scratch) {
+    let Lanes { simd, at, .. } = lanes;
+    let (first, last) = (scratch.passage[0].float(simd, at), scratch.passage[1].float(simd, at));
+    let size = f32x8::from_bits(((lanes.int(Field::Depth) + 127) << 23).bitcast());
+    scratch.along.set(at, size.mul_add(0.5, first - lanes.reach(scratch.next.int(simd, at))));
+    let side = size.mul_add(-scratch.least.int(simd, at).to_float::<f32x8<S>>(), lanes.float(Field::Across));
+    let across = lanes.float(Field::Drift).mul_add(first, size.mul_add(-0.5, side));
+    scratch.across[0].set(at, across);
+    scratch.across[1].set(at, size.mul_add(-scratch.others.int(simd, at).to_float::<f32x8<S>>(), across));
+
+    let (start, mut climb) = (lanes.float(Field::Height), lanes.float(Field::Climb));
+    let mut height = climb.mul_add(first, start);
+    let mut error = climb.abs().mul_add(last, start.abs()) * ROUNDING;
+    if course.is_bent && !BEAMS {
+        let (bend, length) = (lanes.float(Field::Bend), last - first);
+        (height, climb) = ((bend * first).mul_add(first, height), bend.mul_add(first + last, climb));
+        error = bend.mul_add((length * length).mul_add(0.25, last * last * ROUNDING), error);
+    }
+    scratch.height.set(at, height - error);
+    scratch.fall.set(at, climb * (first - last));
+    scratch.doubt.set(at, error + error);
+}
+
+/// Finds how far each line stays clear of its nodes' shells. A beam never passes below them.
+#[inline(always)]
+fn test<S: Simd, const BEAMS: bool>(lanes: Lanes<S>, scratch: &mut Scratch) {
+    let (Lanes { simd, at, .. }, tags) = (lanes, lanes.tags());
+    let (first, last) = (scratch.passage[0].float(simd, at), scratch.passage[1].float(simd, at));
+    let shift = tags.is_turned().to_vector() & PackedShell::SLOPE_BITS as i32;
+    for node in 0..2 {
+        let [top, shape] = scratch.shells[node].load(simd, at);
+        let shape: i32x8<S> = shape.bitcast();
+        let mask = PackedShell::SLOPE_MASK as i32;
+        let rise: f32x8<S> = (shape << shift & mask ^ tags.flag(MIRRORED_ALONG) << 31).bitcast();
+        let tilt: f32x8<S> = (shape << (shift ^ PackedShell::SLOPE_BITS as i32) & mask
+            ^ tags.flag(MIRRORED_ACROSS) << 31)
+            .bitcast();
+        let (mut across, mut drift) = (scratch.across[node].float(simd, at), lanes.float(Field::Drift));
+        if BEAMS {
+            let (is_far_higher, far_drift) = (tilt.simd_gt(0.0), lanes.float(Field::FarDrift));
+            let width = (far_drift - drift)
+                .mul_add(first, lanes.float(Field::FAR_ACROSS) - lanes.float(Field::Across));
+            (across, drift) =
+                (is_far_higher.select(across + width, across), is_far_higher.select(far_drift, drift));
+        }
+        let clearance =
+            scratch.height.float(simd, at) - top - tilt.mul_add(across, rise * scratch.along.float(simd, at));
+        let fall = tilt.mul_add(drift, rise).mul_add(last - first, scratch.fall.float(simd, at));
+        let mut clear = clearance.max(0.0);
+        if !BEAMS {
+            let thickness: f32x8<S> =
+                ((shape << (2 * PackedShell::SLOPE_BITS)).bitcast::<u32x8<S>>() >> 1).bitcast();
+            let is_below = (clearance + thickness).simd_lt(fall.min(0.0) - scratch.doubt.float(simd, at));
+            clear = is_below.select(f32x8::splat(simd, f32::INFINITY), clear);
+        }
+        scratch.shares[node].set(at, clear / fall.max(1e-30));
+    }
 }
 
 /// The lanes' next slab and depth.
 #[inline(always)]
-fn test<S: Simd>(simd: S, course: Course, lanes: Lanes<S>, scratch: &Scratch, k: usize) -> [i32x8<S>; 2] {
-    let ([a, b], [c, d]) = (scratch.ranges[0].load(simd, k), scratch.ranges[1].load(simd, k));
-    let (low, high) = (a.min(c).unzip_low(b.min(d)), a.max(c).unzip_high(b.max(d)));
-    let is_clear = scratch.low.float(simd, k).simd_gt(high) | scratch.high.float(simd, k).simd_lt(low);
-
-    let (depth, next) = (lanes.int(Field::Depth), next_slab(simd, lanes));
-    let is_clear = is_clear & depth.simd_gt(0);
+fn move_on<S: Simd>(course: Course, lanes: Lanes<S>, scratch: &Scratch) -> [i32x8<S>; 2] {
+    let Lanes { simd, at, .. } = lanes;
+    let (depth, next) = (lanes.int(Field::Depth), scratch.next.int(simd, at));
     let above = (depth + FAN_BITS as i32).min(course.region.pyramid.top as i32);
-    let ends_above = (next & ((i32x8::splat(simd, 1) << above) - 1)).simd_eq(0);
-    let below = (depth - FAN_BITS as i32).max(0);
-    let slab = skip_above(
-        course,
-        lanes,
-        high,
-        scratch.low.float(simd, k).simd_gt(f32::NEG_INFINITY) & depth.simd_gt(0),
-    );
-    [is_clear.select(next, slab.min(next - 1)), is_clear.select(ends_above.select(above, depth), below)]
-}
+    let climbs = (next >> above << above).simd_eq(next);
 
-/// The slabs in which falling lines come down to a height, where that is `known` to bound the ground.
-#[inline(always)]
-fn skip_above<S: Simd>(course: Course, lanes: Lanes<S>, height: f32x8<S>, known: mask32x8<S>) -> i32x8<S> {
-    let (start, climb, slab) =
-        (lanes.float(Field::Height), lanes.float(Field::Climb), lanes.int(Field::Slab));
-    // A bent line lies above its tangent.
-    let s = (start.abs() + height.abs()).mul_add(ROUNDING, height - start) / climb;
-    let along = (lanes.float(Field::Along) - 2.0 * course.margin + s).floor();
-    (known & climb.simd_lt(0.0) & s.simd_gt(0.0)).select(along.to_int::<i32x8<S>>().max(slab), slab)
+    let (first, last) = (scratch.passage[0].float(simd, at), scratch.passage[1].float(simd, at));
+    let share = scratch.shares[0].float(simd, at).min(scratch.shares[1].float(simd, at));
+    let reached = share.mul_add(last - first, first + (lanes.float(Field::Along) - 2.0 * course.margin));
+    let (is_clear, slab) =
+        (share.simd_gt(1.0), reached.floor().to_int::<i32x8<S>>().max(lanes.int(Field::Slab)));
+    [is_clear.select(next, slab), is_clear.select(climbs.select(above, depth), depth - FAN_BITS as i32)]
 }

@@ -11,7 +11,7 @@ use crate::{Aabb, Rect};
 pub(super) const ROUNDING: f64 = 8.0 * f64::EPSILON;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Grid {
+pub(super) struct Mapping {
     /// All cells.
     pub cells: Span,
     /// The north-west sample's place in the scene.
@@ -28,7 +28,7 @@ pub(super) struct Grid {
     pub slack: f64,
 }
 
-impl Grid {
+impl Mapping {
     pub fn new(frame: &Frame) -> Self {
         let (scale, transform) = (frame.scene_scale(), frame.placement().grid_to_ground);
         let to_scene = DMat2::from_diagonal(scale.truncate()) * transform.matrix2;
