@@ -8,6 +8,7 @@ use std::sync::Arc;
 use quadrel::dynamic::DynamicTree;
 use quadrel::glam::{DVec2, DVec3, dvec3};
 use quadrel::landscape::Landscape;
+use quadrel::terrain::detail::{SelectOptions, Selection, StreamOptions, Streamer};
 use quadrel::terrain::{NodeId, Placement, Sight, TILE_SIDE, TileHeights, TileId, TileSource};
 use quadrel::{
     Aabb, Axis, Camera, DrawList, Frame, Heightmap, Lens, Mesh, MeshTree, Ray, Result, Sphere, Terrain,
@@ -88,6 +89,27 @@ fn terrain_queries() -> Result<()> {
         };
         assert_eq!(warm_allocations(|| assert_eq!(ask().unwrap(), Some([1.0; 2]))), 0);
     }
+    Ok(())
+}
+
+#[test]
+fn selection_of_detail() -> Result<()> {
+    let terrain = Arc::new(Terrain::build(&Landscape::new(600, 600, 1)?)?);
+    let (bounds, lens) = (terrain.bounds(), Lens::Perspective { fov_degrees: 60.0 });
+    let cameras = [bounds.max, bounds.min.with_z(bounds.max.z)]
+        .map(|eye| Camera::new(eye, bounds.centre(), Axis::Z, lens, [640, 360]).unwrap());
+    let (options, mut selection) = (SelectOptions::default(), Selection::default());
+    let mut streamer = Streamer::new(terrain, &StreamOptions::default())?;
+    for cameras in [&cameras[..1], &cameras[1..], &cameras] {
+        streamer.finish(cameras, &options, &mut selection)?;
+    }
+    let frames = || {
+        for cameras in [&cameras[..1], &cameras[1..], &cameras] {
+            assert_eq!(streamer.update(cameras, &options, &mut selection).unwrap().loading, 0);
+            assert!(selection.draws().len() > 4);
+        }
+    };
+    assert_eq!(warm_allocations(frames), 0);
     Ok(())
 }
 

@@ -20,7 +20,7 @@ pub struct Node {
     pub mesh: Arc<NodeMesh>,
     /// In scene space.
     pub bounds: Aabb,
-    /// `None` below the level at which a patch holds every sample.
+    /// `None` below the level at which a patch holds every sample, and once it has been dropped.
     pub shading: Option<Arc<HeightPatch>>,
 }
 
@@ -60,6 +60,11 @@ impl Loader {
     pub fn image(&self, node: NodeId) -> Result<Option<Arc<ImagePatch>>> {
         let Some(imagery) = &self.imagery else { return Ok(None) };
         imagery.patch(node)?.map(|image| ImagePatch::new(node, image).map(Arc::new)).transpose()
+    }
+
+    /// The shading of a node that has had one before.
+    pub fn shading(&self, node: NodeId) -> Result<Arc<HeightPatch>> {
+        self.node(node)?.and_then(|node| node.shading).ok_or_else(|| damaged(node))
     }
 
     /// `None` if the square has no surface.

@@ -71,7 +71,7 @@ impl HeightPatch {
     pub const SIDE: u32 = NODE_STEPS + 3;
     /// The level at which a patch holds every sample.
     pub(crate) const FINEST_LEVEL: u32 = NODE_STEPS.ilog2();
-    pub(super) const BYTES: usize = size_of::<Self>() + 4 * (Self::SIDE * Self::SIDE) as usize;
+    pub(crate) const BYTES: usize = size_of::<Self>() + 4 * (Self::SIDE * Self::SIDE) as usize;
 
     /// Takes heights with a rim, and makes up those that are NaN.
     pub(super) fn new(node: NodeId, mut heights: Grid<f32>) -> Self {

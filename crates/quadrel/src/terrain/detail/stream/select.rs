@@ -191,6 +191,7 @@ impl Selection {
             partly: all,
             urgency: f32::MAX,
             shading: root.node.shading.as_ref().expect("the root is at least a tile"),
+            shading_level: root.id.level,
             image: None,
             image_level: tree.finest_image.map(|_| u32::MAX),
         };
@@ -246,6 +247,8 @@ struct Inherited<'a> {
     partly: u32,
     urgency: f32,
     shading: &'a Arc<HeightPatch>,
+    /// The level of the finest shading asked for on the way here.
+    shading_level: u32,
     image: Option<&'a Arc<ImagePatch>>,
     /// The level of the finest imagery asked for on the way here; `None` if there is none to ask for.
     image_level: Option<u32>,
@@ -354,9 +357,12 @@ impl<'a> Walk<'a> {
         let cell_excess = self.tree.cell_size / (pixel * self.options.texel_pixels);
         let excess = |level: u32, texels: u32| cell_excess * f64::from(1_u32 << level) / f64::from(texels);
         let (level, mut remaining) = (entry.id.level, 0.0);
-        if let Some(own) = &entry.node.shading {
-            if excess(state.shading.node().level, NODE_STEPS) > 1.0 {
-                state.shading = own;
+        if level >= HeightPatch::FINEST_LEVEL {
+            let urgency = excess(state.shading_level, NODE_STEPS);
+            if urgency > 1.0 {
+                let own = entry.node.shading.as_ref();
+                self.need(Load::Shading(entry.id), slot, state.urgency.min(urgency as f32), own.is_some());
+                (state.shading, state.shading_level) = (own.unwrap_or(state.shading), level);
             }
             if level > HeightPatch::FINEST_LEVEL {
                 remaining = excess(level, NODE_STEPS);

@@ -193,6 +193,31 @@ fn loads_may_finish_or_fail_in_any_order() {
 }
 
 #[test]
+fn unused_shading_gives_way_and_comes_back_when_needed() {
+    let map = rough(&mut Rng::with_seed(10), 1025, 1025, false);
+    let cameras = [camera(dvec3(1000.0, -3000.0, 6000.0), dvec3(1000.0, 1000.0, 500.0), PERSPECTIVE)];
+    // The mesh needs small nodes, and the root's shading is enough.
+    let fine_mesh = SelectOptions { pixel_error: 0.3, texel_pixels: 100.0, ..Default::default() };
+    let mut ample = streamer(&map, StreamOptions::default());
+    let needed = ample.finish(&cameras, &fine_mesh, &mut Selection::default()).unwrap().bytes;
+    let memory_bytes = needed - (2 << 20);
+    let mut tight = streamer(&map, StreamOptions { memory_bytes, ..Default::default() });
+    assert!(finished(&mut tight, &cameras, &fine_mesh).pixel_error() <= 0.3);
+
+    let fine_shading = SelectOptions { pixel_error: 50.0, texel_pixels: 0.25, ..Default::default() };
+    let mut selection = Selection::default();
+    tight.select(&cameras, &fine_shading, &mut selection).unwrap();
+    assert!(selection.loads().any(|load| matches!(load, Load::Shading(_))));
+    let [expected, found] = [ample, tight].map(|mut streamer| {
+        let selection = finished(&mut streamer, &cameras, &fine_shading);
+        Vec::from_iter(
+            selection.draws().iter().map(|draw| (draw.shading.node(), draw.shading.heights().to_vec())),
+        )
+    });
+    assert!(found == expected);
+}
+
+#[test]
 fn a_terrain_on_disk_gives_the_same_picture_within_its_budget() {
     let mut rng = Rng::with_seed(5);
     let map = rough(&mut rng, 1300, 900, true);

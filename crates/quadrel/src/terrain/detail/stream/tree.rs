@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::Result;
 use crate::terrain::Terrain;
 use crate::terrain::detail::nodes::{Loader, Node};
-use crate::terrain::detail::{ImagePatch, NodeId};
+use crate::terrain::detail::{HeightPatch, ImagePatch, NodeId};
 
 /// Something that a selection needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -14,18 +14,21 @@ use crate::terrain::detail::{ImagePatch, NodeId};
 pub enum Load {
     /// A node's four children, which come together so that a turning camera finds no gap.
     Children(NodeId),
+    /// A node's heights for shading. They come with the node, and again if they were dropped unused.
+    Shading(NodeId),
     /// A node's patch of imagery.
     Image(NodeId),
 }
 
 pub enum Loaded {
     Children(Box<[Option<Node>; 4]>),
+    Shading(Arc<HeightPatch>),
     Image(Option<Arc<ImagePatch>>),
 }
 
 impl Load {
     pub(super) fn node(self) -> NodeId {
-        let (Self::Children(node) | Self::Image(node)) = self;
+        let (Self::Children(node) | Self::Shading(node) | Self::Image(node)) = self;
         node
     }
 
@@ -33,6 +36,7 @@ impl Load {
     pub(super) fn max_bytes(self) -> usize {
         match self {
             Self::Children(_) => Loader::SCRATCH_BYTES + 4 * (Node::MAX_BYTES + SLOT_BYTES),
+            Self::Shading(_) => Loader::SCRATCH_BYTES + Node::MAX_BYTES,
             Self::Image(_) => 2 * ImagePatch::BYTES,
         }
     }
@@ -46,6 +50,7 @@ impl Load {
                 }
                 Loaded::Children(children)
             }
+            Self::Shading(node) => Loaded::Shading(loader.shading(node)?),
             Self::Image(node) => Loaded::Image(loader.image(node)?),
         })
     }
@@ -55,6 +60,7 @@ impl fmt::Display for Load {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Children(node) => write!(out, "the detail of {node}"),
+            Self::Shading(node) => write!(out, "the shading of {node}"),
             Self::Image(node) => write!(out, "the imagery of {node}"),
         }
     }
@@ -75,6 +81,7 @@ pub struct Entry {
     /// `Some(None)` once it is known that there is no imagery here.
     pub image: Option<Option<Arc<ImagePatch>>>,
     children_use: Use,
+    shading_use: Use,
     image_use: Use,
 }
 
@@ -89,6 +96,7 @@ impl Entry {
             children: None,
             image: None,
             children_use: unused,
+            shading_use: unused,
             image_use: unused,
         }
     }
@@ -147,6 +155,13 @@ impl Tree {
         let first = self.free.last().copied().unwrap_or(self.slots.len());
         let Some(entry) = self.find(id) else { return };
         match loaded {
+            Loaded::Shading(shading) => {
+                // The node may have gone and come back with its shading meanwhile.
+                if entry.node.shading.is_none() {
+                    entry.node.shading = Some(shading);
+                    self.bytes += HeightPatch::BYTES;
+                }
+            }
             Loaded::Image(image) => {
                 let bytes = image.as_ref().map_or(0, |_| ImagePatch::BYTES);
                 entry.image = Some(image);
@@ -165,13 +180,15 @@ impl Tree {
         }
     }
 
-    /// Drops a patch of imagery, or children with all that is under them.
+    /// Drops a patch, or children with all that is under them.
     pub fn remove(&mut self, load: Load) {
         let Some(entry) = self.find(load.node()) else { return };
-        let (children, image) = match load {
-            Load::Children(_) => (entry.children.take(), None),
-            Load::Image(_) => (None, entry.image.take()),
+        let (children, shading, image) = match load {
+            Load::Children(_) => (entry.children.take(), None, None),
+            Load::Shading(_) => (None, entry.node.shading.take(), None),
+            Load::Image(_) => (None, None, entry.image.take()),
         };
+        self.bytes -= shading.map_or(0, |_| HeightPatch::BYTES);
         self.release(children, image.flatten());
     }
 
@@ -193,14 +210,19 @@ impl Tree {
         let entry = self.slots[slot].as_mut().expect("the selection was made from this tree");
         match load {
             Load::Children(_) => entry.children_use = used,
+            Load::Shading(_) => entry.shading_use = used,
             Load::Image(_) => entry.image_use = used,
         }
     }
 
-    /// All that can be dropped, with the first to go last. A child goes before its parent.
+    /// All that can be dropped, with the first to go last. A child goes before its parent, and
+    /// shading that was never used before anything else. The root keeps its own.
     pub fn droppable(&self) -> Vec<(Use, Load)> {
         let mut loads = Vec::new();
-        for entry in self.slots.iter().flatten() {
+        for (slot, entry) in self.slots.iter().enumerate() {
+            let Some(entry) = entry else { continue };
+            let is_shaded = entry.node.shading.is_some() && slot > 0;
+            loads.extend(is_shaded.then_some((entry.shading_use, Load::Shading(entry.id))));
             loads.extend(entry.children.map(|_| (entry.children_use, Load::Children(entry.id))));
             loads.extend(entry.image.iter().flatten().map(|_| (entry.image_use, Load::Image(entry.id))));
         }
