@@ -4,7 +4,8 @@ use anyhow::Result;
 use benchmarks::report::{best_of, compare, heading, on_one_thread};
 use martini_rtin::Martini;
 use quadrel::glam::{DVec2, I64Vec2};
-use quadrel::terrain::detail::{CoarseBuilder, GridMesh, Mesher};
+use quadrel::terrain::detail::stored::CoarseBuilder;
+use quadrel::terrain::detail::{GridMesh, Mesher};
 use quadrel::terrain::{TileId, Window};
 use quadrel::{Heightmap, Terrain};
 

@@ -78,7 +78,7 @@ fn watertight(args: &Args, terrain: Terrain, memory_bytes: usize) -> Result<Grid
     let options = MesherOptions {
         window,
         memory_bytes,
-        progress: Some(&|done| bar.set("measuring", done)),
+        progress: &|stage, done| bar.set(stage, done),
         ..Default::default()
     };
     let mesh = if let Some(max_error) = args.max_error {

@@ -2,8 +2,9 @@
 
 use quadrel::Frame;
 use quadrel::simd::Level;
-use quadrel::terrain::TileHeights;
-use quadrel::terrain::detail::{CoarseBuilder, CoarseNode, NODE_STEPS, NodeId, NodeShape};
+use quadrel::terrain::detail::NODE_STEPS;
+use quadrel::terrain::detail::stored::{CoarseBuilder, CoarseNode, NodeShape};
+use quadrel::terrain::{NodeId, TileHeights};
 
 use super::bytes::{Number, Parsed, Reader, ensure};
 use super::codec::{self, Shape};

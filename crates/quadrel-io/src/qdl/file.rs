@@ -6,8 +6,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use quadrel::Frame;
-use quadrel::terrain::detail::{CoarseNode, CoarseSource, Imagery, NodeId};
-use quadrel::terrain::{HeightSource, TileHeights, TileId, TileSource};
+use quadrel::terrain::detail::Imagery;
+use quadrel::terrain::detail::stored::{CoarseNode, CoarseSource};
+use quadrel::terrain::{HeightSource, NodeId, TileHeights, TileId, TileSource};
 
 use super::coarse;
 use super::header::{Header, MAGIC};

@@ -2,8 +2,7 @@
 
 use quadrel::Frame;
 use quadrel::glam::DAffine2;
-use quadrel::terrain::detail::NodeId;
-use quadrel::terrain::{Crs, GroundUnit, Placement, Window};
+use quadrel::terrain::{Crs, GroundUnit, NodeId, Placement, Window};
 
 use super::bytes::{Malformed, Number, Parsed, Reader, ensure, put_counted};
 use super::store::{Block, Store};

@@ -3,8 +3,7 @@
 use std::ops::RangeInclusive;
 
 use quadrel::Frame;
-use quadrel::terrain::detail::NodeId;
-use quadrel::terrain::{HeightSource, TILE_CELLS, TileId, TileSource, Window};
+use quadrel::terrain::{HeightSource, NodeId, TILE_CELLS, TileId, TileSource, Window};
 
 use super::{TerrainFile, tile};
 

@@ -5,8 +5,8 @@ use std::ops::Range;
 use quadrel::Frame;
 use quadrel::mesh::Image;
 use quadrel::simd::Level;
-use quadrel::terrain::Window;
-use quadrel::terrain::detail::{IMAGE_SIDE, Imagery, NodeId};
+use quadrel::terrain::detail::{IMAGE_SIDE, Imagery};
+use quadrel::terrain::{NodeId, Window};
 
 use super::OnProgress;
 use super::bytes::{Parsed, Reader, ensure};

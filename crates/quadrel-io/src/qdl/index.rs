@@ -9,8 +9,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use lru::LruCache;
 use quadrel::Frame;
-use quadrel::terrain::Window;
-use quadrel::terrain::detail::NodeId;
+use quadrel::terrain::{NodeId, Window};
 
 use super::bytes::{Number, Parsed, Reader, ensure};
 use super::header::Layer;

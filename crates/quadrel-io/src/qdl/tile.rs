@@ -2,8 +2,7 @@
 
 use fearless_simd::{Level, dispatch};
 use quadrel::Frame;
-use quadrel::terrain::detail::NodeId;
-use quadrel::terrain::{TILE_SIDE, TileHeights, TileId, Window};
+use quadrel::terrain::{NodeId, TILE_SIDE, TileHeights, TileId, Window};
 
 use super::bytes::ensure;
 use super::codec::{self, Lattice, Shape};

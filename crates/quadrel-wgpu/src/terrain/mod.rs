@@ -12,7 +12,8 @@ use quadrel::Frame;
 use quadrel::glam::{DMat3, DVec3, Vec2, Vec3, Vec4};
 use quadrel::mesh::Image;
 use quadrel::picture::{Shot, to_linear, to_srgb};
-use quadrel::terrain::detail::{Draw, HeightPatch, IMAGE_SIDE, NODE_STEPS, NodeId, Selection};
+use quadrel::terrain::NodeId;
+use quadrel::terrain::detail::{Draw, HeightPatch, IMAGE_SIDE, NODE_STEPS, Selection};
 use wgpu::BindingResource::{Sampler, TextureView};
 use wgpu::{BufferUsages, TextureFormat};
 

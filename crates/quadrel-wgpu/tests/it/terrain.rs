@@ -4,10 +4,8 @@ use quadrel::glam::{DAffine2, dvec2, dvec3};
 use quadrel::landscape::Landscape;
 use quadrel::mesh::Image;
 use quadrel::picture::{Look, Overlay, Shot, Survey};
-use quadrel::terrain::Placement;
-use quadrel::terrain::detail::{
-    IMAGE_SIDE, Imagery, NodeId, SelectOptions, Selection, StreamOptions, Streamer,
-};
+use quadrel::terrain::detail::{IMAGE_SIDE, Imagery, SelectOptions, Selection, StreamOptions, Streamer};
+use quadrel::terrain::{NodeId, Placement};
 use quadrel::{Frame, Heightmap, Terrain};
 use quadrel_wgpu::{Canvas, Content, Error, GpuTerrain};
 

@@ -33,7 +33,7 @@ pub struct Landscape {
     frame: Frame,
     seed: u32,
     range: Range,
-    level: Level,
+    simd: Level,
 }
 
 impl Landscape {
@@ -48,7 +48,7 @@ impl Landscape {
     pub fn new(columns: u32, rows: u32, seed: u64) -> Result<Self> {
         let frame = Frame::local(columns, rows, Self::CELL_SIZE_M)?;
         let seed = noise::mix((seed ^ (seed >> 32)) as u32);
-        Ok(Self { frame, seed, range: Range::new(seed), level: Level::new() })
+        Ok(Self { frame, seed, range: Range::new(seed), simd: Level::new() })
     }
 
     /// Computes every height, on the current rayon pool.
@@ -69,7 +69,7 @@ impl Landscape {
                 let corner = [window.column as i32 + left as i32, window.row as i32 + top as i32];
                 let size = [(columns - left).min(BLOCK_SIDE), (rows - top).min(BLOCK_SIDE)];
                 let block =
-                    dispatch!(self.level, _simd => relief::heights(&self.range, self.seed, corner, size));
+                    dispatch!(self.simd, _simd => relief::heights(&self.range, self.seed, corner, size));
                 for (row, values) in (top..).zip(block.chunks_exact(size[0])) {
                     heights[row * columns + left..][..size[0]].copy_from_slice(values);
                 }

@@ -6,15 +6,15 @@ fn any_window_at_any_instruction_set_matches_the_whole() {
     let landscape = Landscape::new(600, 555, 3).unwrap();
     let whole = landscape.heightmap();
     let mut rng = fastrand::Rng::with_seed(1);
-    for level in simd::levels() {
+    for simd in simd::levels() {
         for _ in 0..20 {
             let (column, row) = (rng.u32(..600), rng.u32(..555));
             let window =
                 Window { column, row, columns: rng.u32(1..=600 - column), rows: rng.u32(1..=555 - row) };
             let [mut computed, mut copied] = [(); 2].map(|()| vec![0.0; window.samples() as usize]);
-            Landscape { level, ..landscape.clone() }.read(window, &mut computed).unwrap();
+            Landscape { simd, ..landscape.clone() }.read(window, &mut computed).unwrap();
             whole.read(window, &mut copied).unwrap();
-            assert!(computed == copied, "{window:?} at {level:?}");
+            assert!(computed == copied, "{window:?} at {simd:?}");
         }
     }
 }

@@ -5,7 +5,8 @@ use glam::{DAffine2, DMat2, DVec2, DVec3};
 use super::Light;
 use super::cast::Footprint;
 use crate::mesh::{DrawList, Quad};
-use crate::terrain::detail::{NodeId, Selection};
+use crate::terrain::NodeId;
+use crate::terrain::detail::Selection;
 use crate::{Axis, Frame, MeshTree};
 
 /// The squares of a mesh's tree or of a terrain's selection, as seen from above.

@@ -23,8 +23,8 @@ pub(super) struct Band<'a> {
 
 impl Band<'_> {
     /// Writes the bounds inside the tile in a given column.
-    pub fn summarise(&mut self, level: Level, tile: &TileHeights, column: usize) {
-        dispatch!(level, simd => self.summarise_with(simd, tile, column));
+    pub fn summarise(&mut self, simd: Level, tile: &TileHeights, column: usize) {
+        dispatch!(simd, simd => self.summarise_with(simd, tile, column));
     }
 
     #[inline(always)]

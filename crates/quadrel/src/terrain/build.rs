@@ -17,7 +17,7 @@ const MOST_WINDOW_SAMPLES: u32 = 1 << 22;
 /// Strips are read at least this many samples at a time, which a source can share among threads.
 const STRIP_SAMPLES: u32 = 1 << 20;
 
-pub(super) fn read_region(source: &dyn HeightSource, cells: Span, level: Level) -> Result<Region> {
+pub(super) fn read_region(source: &dyn HeightSource, cells: Span, simd: Level) -> Result<Region> {
     let mut region = Region::new(cells)?;
     let by_tile = source.block_size() == [1, 1];
     if !by_tile {
@@ -35,7 +35,7 @@ pub(super) fn read_region(source: &dyn HeightSource, cells: Span, level: Level) 
             if (window.columns as usize) < TILE_SIDE {
                 heights.iter_mut().for_each(|row| row[window.columns as usize..].fill(f32::NAN));
             }
-            band.summarise(level, heights, column);
+            band.summarise(simd, heights, column);
             Result::<()>::Ok(())
         })
     })?;

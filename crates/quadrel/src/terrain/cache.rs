@@ -77,14 +77,14 @@ impl Cache {
         &self,
         id: TileId,
         tree: &UpperTree,
-        level: Level,
+        simd: Level,
         work: impl FnOnce(&Arc<Region>) -> T,
     ) -> Result<T> {
         let (mut turn, found) = self.claim(id);
         let region = match found {
             Ok(region) => region,
             Err(spare) => {
-                let region = load(id, tree, level, spare)?;
+                let region = load(id, tree, simd, spare)?;
                 let mut state = self.lock();
                 state.tiles.insert(id, Some(Entry { region: region.clone(), used: true }));
                 state.clock.push_back(id);
@@ -186,13 +186,13 @@ impl State {
     }
 }
 
-fn load(id: TileId, tree: &UpperTree, level: Level, spare: Option<Arc<Region>>) -> Result<Arc<Region>> {
+fn load(id: TileId, tree: &UpperTree, simd: Level, spare: Option<Arc<Region>>) -> Result<Arc<Region>> {
     let cells = id.node().cells().within(tree.cells());
     let mut shared = spare.map_or_else(|| Region::new(cells).map(Arc::new), Ok)?;
     let region = Arc::get_mut(&mut shared).expect("nobody holds a new or an evicted tile");
     region.cells = cells;
     tree.source.read_tile(id, &mut region.tiles[0])?;
-    region.pyramid.bands().for_each(|mut band| band.summarise(level, &region.tiles[0], 0));
+    region.pyramid.bands().for_each(|mut band| band.summarise(simd, &region.tiles[0], 0));
     region.finish()?;
     Ok(shared)
 }

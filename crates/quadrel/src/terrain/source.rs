@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use glam::UVec2;
 
-use super::detail::CoarseSource;
+use super::detail::stored::CoarseSource;
 use super::mapping::Mapping;
 use super::tile::TILE_BITS;
 use super::tree::{HeightRange, Node, Span, Tree};

@@ -51,7 +51,7 @@ pub struct Terrain {
     /// Of all samples.
     pub(super) range: HeightRange,
     source_error: f64,
-    pub(super) level: Level,
+    pub(super) simd: Level,
     pub(super) store: Store,
 }
 
@@ -78,12 +78,12 @@ impl Terrain {
 
     /// Reads all of a source into memory, on the current rayon pool.
     pub fn build(source: &dyn HeightSource) -> Result<Self> {
-        let (frame, level) = (source.frame().clone(), Level::new());
+        let (frame, simd) = (source.frame().clone(), Level::new());
         let grid = Mapping::new(&frame);
-        let region = read_region(source, grid.cells, level)?;
+        let region = read_region(source, grid.cells, simd)?;
         let Ok(range) = region.range(region.root());
         let store = Store::Built(Arc::new(region));
-        Ok(Self { frame, grid, range, source_error: source.source_error(), level, store })
+        Ok(Self { frame, grid, range, source_error: source.source_error(), simd, store })
     }
 
     /// The memory that [`build`](Self::build) takes for a grid.
@@ -103,14 +103,14 @@ impl Terrain {
         let tree = UpperTree::new(source, &grid);
         let range = tree.range(tree.root())?;
         let store = Store::Opened(tree, Arc::new(Cache::new(memory_bytes)));
-        Ok(Self { frame, grid, range, source_error, level: Level::new(), store })
+        Ok(Self { frame, grid, range, source_error, simd: Level::new(), store })
     }
 
     /// The same terrain, using another of the processor's [instruction sets](crate::simd::levels).
     /// No answer changes.
     #[doc(hidden)]
-    pub fn with_simd(self, level: Level) -> Self {
-        Self { level, ..self }
+    pub fn with_simd(self, simd: Level) -> Self {
+        Self { simd, ..self }
     }
 
     /// The grid's size and placement.
@@ -171,7 +171,7 @@ impl Terrain {
         }
         let region = match &self.store {
             Store::Built(region) => region.clone(),
-            Store::Opened(tree, cache) => cache.with_tile(id, tree, self.level, Arc::clone)?,
+            Store::Opened(tree, cache) => cache.with_tile(id, tree, self.simd, Arc::clone)?,
         };
         Ok(Some(Tile { region, id }))
     }

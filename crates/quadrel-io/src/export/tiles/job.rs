@@ -56,9 +56,9 @@ impl<'a> Job<'a> {
     pub fn meshers(&self) -> Result<Meshers<'a>> {
         let needs_both = self.spare_m() >= self.frame().cell_size_m().min_element();
         let memory_bytes = self.options.memory_bytes / if needs_both { 3 } else { 2 };
-        let progress = |done| (self.options.progress)("measuring", done);
+        let progress = self.options.progress;
         let survey = |outlines| {
-            let options = MesherOptions { window: None, outlines, memory_bytes, progress: Some(&progress) };
+            let options = MesherOptions { window: None, outlines, memory_bytes, progress };
             Mesher::new(self.terrain, &options)
         };
         let loose = survey(Outlines::WithinError)?;

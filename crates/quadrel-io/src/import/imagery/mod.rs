@@ -11,8 +11,8 @@ use std::sync::Arc;
 
 use quadrel::glam::{DVec2, UVec2};
 use quadrel::mesh::Image;
-use quadrel::terrain::Window;
-use quadrel::terrain::detail::{IMAGE_SIDE, Imagery, NodeId};
+use quadrel::terrain::detail::{IMAGE_SIDE, Imagery};
+use quadrel::terrain::{NodeId, Window};
 use quadrel::{Frame, Rect};
 
 use super::raster::{Cache, Colour, Format, Hints, Raster, Sample};

@@ -7,7 +7,8 @@ mod tiles;
 use std::path::Path;
 use std::sync::Arc;
 
-use quadrel::terrain::detail::{CoarseBuilder, Imagery};
+use quadrel::terrain::detail::Imagery;
+use quadrel::terrain::detail::stored::CoarseBuilder;
 use quadrel::terrain::{HeightSource, TileId};
 
 use self::rounding::Rounding;

@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use quadrel::Frame;
-use quadrel::terrain::detail::{CoarseBuilder, NodeId};
+use quadrel::terrain::NodeId;
+use quadrel::terrain::detail::stored::CoarseBuilder;
 
 use crate::Result;
 use crate::qdl::header::Layer;

@@ -1,7 +1,7 @@
 //! The pass over the source, which writes the tiles row by row.
 
-use quadrel::terrain::HeightSource;
-use quadrel::terrain::detail::{CoarseBuilder, NodeId};
+use quadrel::terrain::detail::stored::CoarseBuilder;
+use quadrel::terrain::{HeightSource, NodeId};
 
 use super::rounding::Rounding;
 use crate::Result;

@@ -2,7 +2,8 @@ use std::fs;
 use std::sync::{Arc, LazyLock};
 
 use fastrand::Rng;
-use quadrel::terrain::detail::{CoarseSource, SelectOptions, Selection, StreamOptions, Streamer};
+use quadrel::terrain::detail::stored::CoarseSource;
+use quadrel::terrain::detail::{SelectOptions, Selection, StreamOptions, Streamer};
 use quadrel::terrain::{TileHeights, TileId};
 use quadrel::{Axis, Camera, Lens, Terrain};
 

@@ -9,8 +9,8 @@ use std::io;
 
 use quadrel::glam::DVec2;
 use quadrel::mesh::Image;
-use quadrel::terrain::detail::{IMAGE_SIDE, Imagery, NodeId};
-use quadrel::terrain::{HeightSource, Placement, TileSource, Window};
+use quadrel::terrain::detail::{IMAGE_SIDE, Imagery};
+use quadrel::terrain::{HeightSource, NodeId, Placement, TileSource, Window};
 use quadrel::{Frame, Heightmap};
 
 use super::store::{Medium, Store};

@@ -6,8 +6,7 @@ mod terrain;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 
-use quadrel::terrain::HeightSource;
-use quadrel::terrain::detail::NodeId;
+use quadrel::terrain::{HeightSource, NodeId};
 
 use self::terrain::TerrainCheck;
 use super::index::{Entry, Index, Named, Page, page_of};

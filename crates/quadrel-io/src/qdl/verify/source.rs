@@ -1,8 +1,7 @@
 //! Compares a file with the source that it was built from.
 
 use quadrel::Frame;
-use quadrel::terrain::detail::NodeId;
-use quadrel::terrain::{HeightSource, TileHeights, TileId, TileSource};
+use quadrel::terrain::{HeightSource, NodeId, TileHeights, TileId, TileSource};
 
 use super::VerifyOptions;
 use crate::qdl::TerrainFile;

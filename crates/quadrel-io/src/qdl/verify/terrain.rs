@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use quadrel::terrain::detail::{CoarseBuilder, CoarseNode, CoarseSource, NodeId};
-use quadrel::terrain::{TILE_SIDE, TileHeights, TileId, TileSource, Window};
+use quadrel::terrain::detail::stored::{CoarseBuilder, CoarseNode, CoarseSource};
+use quadrel::terrain::{NodeId, TILE_SIDE, TileHeights, TileId, TileSource, Window};
 
 use super::{Verified, scramble};
 use crate::Result;

@@ -14,13 +14,10 @@ mod stream;
 #[cfg(test)]
 mod testing;
 
-pub use super::NodeId;
+use super::NodeId;
 pub use grid_mesh::GridMesh;
 pub use mesher::{MeshAround, Mesher, MesherOptions, Outlines};
-pub use nodes::{
-    CoarseBuilder, CoarseNode, CoarseSource, HeightPatch, IMAGE_SIDE, ImagePatch, Imagery, NODE_STEPS,
-    NodeMesh, NodeShape, NodeVertex,
-};
+pub use nodes::{HeightPatch, IMAGE_SIDE, ImagePatch, Imagery, NODE_STEPS, NodeMesh, NodeVertex};
 pub use stream::{Draw, Load, SelectOptions, Selection, Status, StreamOptions, Streamer};
 
 /// The large nodes as a file format keeps them. Only a [`TileSource`](super::TileSource) needs these.

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use fastrand::Rng;
 use glam::{DVec2, DVec3, I64Vec2, Vec3};
 
-use super::{CoarseBuilder, CoarseNode, CoarseSource, GridMesh, NodeId};
+use super::stored::{CoarseBuilder, CoarseNode, CoarseSource};
+use super::{GridMesh, NodeId};
 use crate::Result;
 use crate::terrain::{Frame, Heightmap, Placement, Terrain, TileHeights, TileId, TileSource, Window};
 

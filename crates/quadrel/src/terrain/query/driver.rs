@@ -72,7 +72,7 @@ impl Terrain {
                 let mut last = None;
                 while let Some(id) = query.next_tile(tree, question, &answer, last)? {
                     cache
-                        .with_tile(id, tree, self.level, |tile| query.improve(tile, question, &mut answer))?;
+                        .with_tile(id, tree, self.simd, |tile| query.improve(tile, question, &mut answer))?;
                     last = Some(id);
                 }
             }
@@ -152,9 +152,8 @@ impl<Q: Query> Batch<'_, Q> {
             (questions[k], answers[k]) = (self.questions[parked.question()], all[parked.question()]);
         }
         drop(all);
-        let level = self.terrain.level;
-        self.cache
-            .with_tile(id, self.tree, level, |tile| self.query.improve_all(tile, questions, answers))?;
+        let simd = self.terrain.simd;
+        self.cache.with_tile(id, self.tree, simd, |tile| self.query.improve_all(tile, questions, answers))?;
         let mut all = lock();
         for (parked, answer) in group.iter().zip(&*answers) {
             all[parked.question()] = *answer;

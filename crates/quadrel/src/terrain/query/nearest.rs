@@ -28,7 +28,7 @@ impl Terrain {
 
 struct Nearest<'a> {
     grid: &'a Mapping,
-    level: Level,
+    simd: Level,
     /// A cell's sides; less, if they are not at right angles, so that no distance is overstated.
     cell: DVec2,
     /// From a slope in grid space to one in the scene.
@@ -44,7 +44,7 @@ impl<'a> Nearest<'a> {
         let skew = (grid.to_scene.x_axis / sides.x).dot(grid.to_scene.y_axis / sides.y).abs();
         let (cell, margin) =
             (sides * (1.0 - skew).max(1e-20).sqrt(), sides.element_sum() * (1e-6 + 4.0 * grid.slack));
-        Self { grid, level: terrain.level, cell, slope_scale: grid.height_scale / cell, margin }
+        Self { grid, simd: terrain.simd, cell, slope_scale: grid.height_scale / cell, margin }
     }
 
     /// For each of a node's children, as [`Tree::children`] lays them out, the square of a distance that
@@ -108,7 +108,7 @@ impl<'a> Nearest<'a> {
         limit: f64,
         visit: &mut dyn FnMut(Node, f64) -> f64,
     ) -> Result<(), T::Error> {
-        dispatch!(self.level, simd => self.search_with(simd, tree, point, root, limit, visit))
+        dispatch!(self.simd, simd => self.search_with(simd, tree, point, root, limit, visit))
     }
 
     #[inline(always)]

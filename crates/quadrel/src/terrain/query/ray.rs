@@ -193,7 +193,7 @@ impl<P: Path> Query for Tracer<'_, P> {
     }
 
     fn improve_all(&self, region: &Region, questions: &[P::Question], records: &mut [P::Record]) {
-        let Terrain { grid, level, .. } = self.terrain;
+        let Terrain { grid, simd, .. } = self.terrain;
         if questions.len() < wave::FEWEST || !wave::suits(region) {
             return questions
                 .iter()
@@ -202,8 +202,8 @@ impl<P: Path> Query for Tracer<'_, P> {
         }
         Wave::with(|wave| {
             for (questions, records) in questions.chunks(wave::MOST).zip(records.chunks_mut(wave::MOST)) {
-                dispatch!(*level, _ => self.load(wave, region, questions));
-                wave.run(*level, grid, region);
+                dispatch!(*simd, _ => self.load(wave, region, questions));
+                wave.run(*simd, grid, region);
                 let report = |k: usize, outcome: Outcome| {
                     prefetch(questions.as_ptr().wrapping_add(k + wave::MOST), 1);
                     match outcome {
@@ -213,8 +213,8 @@ impl<P: Path> Query for Tracer<'_, P> {
                     }
                 };
                 match P::Record::KEEPS_HIT {
-                    true => wave.finish::<true>(*level, grid, report),
-                    false => wave.finish::<false>(*level, grid, report),
+                    true => wave.finish::<true>(*simd, grid, report),
+                    false => wave.finish::<false>(*simd, grid, report),
                 }
             }
         });

@@ -21,7 +21,7 @@ use super::{GridMesh, NodeId};
 use crate::error::require;
 use crate::simd::Level;
 use crate::terrain::{Terrain, Window};
-use crate::{Error, Result};
+use crate::{Error, OnProgress, Result};
 
 /// How closely a mesh follows the edges of holes. The border of its window is always exact.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -44,12 +44,12 @@ pub struct MesherOptions<'a> {
     /// runs quicker with 130 KB. Default: no limit.
     pub memory_bytes: usize,
     /// Told the share of the tiles that are measured, from any thread.
-    pub progress: Option<&'a (dyn Fn(f64) + Sync)>,
+    pub progress: OnProgress<'a>,
 }
 
 impl Default for MesherOptions<'_> {
     fn default() -> Self {
-        Self { window: None, outlines: Outlines::Exact, memory_bytes: usize::MAX, progress: None }
+        Self { window: None, outlines: Outlines::Exact, memory_bytes: usize::MAX, progress: &|_, _| {} }
     }
 }
 
@@ -90,7 +90,7 @@ impl<'a> Mesher<'a> {
         let mut mesher = Self {
             terrain,
             window,
-            simd: terrain.level,
+            simd: terrain.simd,
             outline: match options.outlines {
                 Outlines::Exact => OutlineCost::EXACT,
                 Outlines::WithinError => OutlineCost::hypotenuse(terrain.frame()),

@@ -93,15 +93,13 @@ impl Survey<'_> {
         } else {
             Some(self.mesher.with_heights(node, |heights| self.tile(node, heights))??)
         };
-        if let Some(progress) = self.options.progress {
-            let Window { columns, rows, .. } = self.mesher.window;
-            let [across, down] = super::clip::overlap(node, self.mesher.window);
-            let mut found = self.found();
-            found.cells_done += across.len() as u64 * down.len() as u64;
-            let done = found.cells_done as f64;
-            drop(found);
-            progress(done / (f64::from(columns - 1) * f64::from(rows - 1)));
-        }
+        let Window { columns, rows, .. } = self.mesher.window;
+        let [across, down] = super::clip::overlap(node, self.mesher.window);
+        let mut found = self.found();
+        found.cells_done += across.len() as u64 * down.len() as u64;
+        let done = found.cells_done as f64;
+        drop(found);
+        (self.options.progress)("measuring", done / (f64::from(columns - 1) * f64::from(rows - 1)));
         Ok(summary)
     }
 

@@ -103,7 +103,7 @@ impl CoarseBuilder {
 
     /// All the nodes of a terrain, computed on the current thread pool.
     pub(crate) fn all(terrain: &Terrain) -> Result<HashMap<NodeId, CoarseNode>> {
-        let builder = Self { simd: terrain.level, ..Self::new(terrain.frame()) };
+        let builder = Self { simd: terrain.simd, ..Self::new(terrain.frame()) };
         let nodes = builder.add_subtree(terrain, NodeId::root(terrain.frame()))?;
         Ok(nodes.into_iter().collect())
     }

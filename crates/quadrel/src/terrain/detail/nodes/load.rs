@@ -16,7 +16,7 @@ use crate::terrain::{TILE_CELLS, Terrain, Tile, Window};
 use crate::{Aabb, Error, Result};
 
 /// A square that has some surface.
-pub struct Node {
+pub struct LoadedNode {
     pub mesh: Arc<NodeMesh>,
     /// In scene space.
     pub bounds: Aabb,
@@ -24,7 +24,7 @@ pub struct Node {
     pub shading: Option<Arc<HeightPatch>>,
 }
 
-impl Node {
+impl LoadedNode {
     /// The most that [`bytes`](Self::bytes) can be.
     pub const MAX_BYTES: usize = NodeMesh::MAX_BYTES + HeightPatch::BYTES;
 
@@ -68,7 +68,7 @@ impl Loader {
     }
 
     /// `None` if the square has no surface.
-    pub fn node(&self, node: NodeId) -> Result<Option<Node>> {
+    pub fn node(&self, node: NodeId) -> Result<Option<LoadedNode>> {
         if !node.overlaps(Window::whole(self.terrain.frame())) {
             Ok(None)
         } else if node.level > NodeId::TILE_LEVEL {
@@ -79,7 +79,7 @@ impl Loader {
         }
     }
 
-    fn unpack(&self, node: NodeId, coarse: &CoarseNode) -> Result<Node> {
+    fn unpack(&self, node: NodeId, coarse: &CoarseNode) -> Result<LoadedNode> {
         let ([low, high], step) = (coarse.range, coarse.shading_step);
         let mut averages = Grid::filled(STEPS, 0.0);
         let sound = low <= high && [low, high, step].iter().all(|value| value.is_finite());
@@ -92,9 +92,9 @@ impl Loader {
         self.assemble(node, &coarse.mesh, coarse.range, Some(HeightPatch::rimmed(averages.view())))
     }
 
-    fn measure(&self, node: NodeId, tile: &Tile) -> Result<Option<Node>> {
+    fn measure(&self, node: NodeId, tile: &Tile) -> Result<Option<LoadedNode>> {
         let heights = samples(node, tile);
-        let errors = Errors::measure(self.terrain.level, node, heights, self.outline);
+        let errors = Errors::measure(self.terrain.simd, node, heights, self.outline);
         if !errors.cover.has_surface() {
             return Ok(None);
         }
@@ -132,13 +132,13 @@ impl Loader {
         shape: &NodeShape,
         range: [f32; 2],
         shading: Option<Grid<f32>>,
-    ) -> Result<Node> {
+    ) -> Result<LoadedNode> {
         let frame = self.terrain.frame();
         let mesh = NodeMesh::new(frame, node, shape).ok_or_else(|| damaged(node))?;
         let corners = node.area().intersection(&frame.area()).corners();
         let points =
             corners.into_iter().flat_map(|corner| range.map(|height| DVec3::from((corner, height.into()))));
-        Ok(Node {
+        Ok(LoadedNode {
             mesh: Arc::new(mesh),
             bounds: Aabb::around(points.map(|point| frame.grid_to_scene(point))),
             shading: shading.map(|heights| Arc::new(HeightPatch::new(node, heights))),

@@ -11,7 +11,7 @@ mod tests;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 pub use coarse::{CoarseBuilder, CoarseNode, CoarseSource};
-pub use load::{Loader, Node};
+pub use load::{LoadedNode, Loader};
 pub use mesh::{NodeMesh, NodeVertex};
 pub use patch::{HeightPatch, IMAGE_SIDE, ImagePatch, Imagery};
 pub use shape::NodeShape;

@@ -135,7 +135,14 @@ pub(super) fn halve(heights: GridView<f32>) -> Grid<f32> {
 pub(super) fn fill_holes(heights: &mut Grid<f32>) {
     let side = heights.cells() + 1;
     let filled: Vec<bool> = (0..side).map(|y| fill_line(heights.row_mut(y))).collect();
-    if filled.contains(&false) {
+    if side > 3 && !filled[1..side - 1].contains(&false) {
+        // As in most patches, only the rim is left, which is quicker to fill row by row.
+        for [rim, end, inner] in
+            [[0, 1, 2], [side - 1, side - 2, side - 3]].into_iter().filter(|[rim, ..]| !filled[*rim])
+        {
+            (0..side).for_each(|x| heights[[x, rim]] = beyond(heights[[x, end]], heights[[x, inner]]));
+        }
+    } else if filled.contains(&false) {
         let mut line = vec![0.0; side];
         for x in 0..side {
             line.iter_mut().enumerate().for_each(|(y, height)| *height = heights[[x, y]]);
@@ -154,20 +161,27 @@ fn fill_line(line: &mut [f32]) -> bool {
     let (Some(first), Some(last)) = (line.iter().position(valid), line.iter().rposition(valid)) else {
         return false;
     };
-    let mut from = first;
-    for to in first + 1..=last {
-        if valid(&line[to]) {
-            for at in from + 1..to {
-                let share = (at - from) as f32 / (to - from) as f32;
-                line[at] = line[from] * (1.0 - share) + line[to] * share;
+    // Unlike `any`, this becomes SIMD code.
+    if line[first..=last].iter().fold(false, |has_gap, height| has_gap | height.is_nan()) {
+        let mut from = first;
+        for to in first + 1..=last {
+            if valid(&line[to]) {
+                for at in from + 1..to {
+                    let share = (at - from) as f32 / (to - from) as f32;
+                    line[at] = line[from] * (1.0 - share) + line[to] * share;
+                }
+                from = to;
             }
-            from = to;
         }
     }
-    let beyond = |end: f32, inner: f32| (end + (end - inner)).clamp(f32::MIN, f32::MAX);
     let before = beyond(line[first], line[last.min(first + 1)]);
     let after = beyond(line[last], line[first.max(last.saturating_sub(1))]);
     line[..first].fill(before);
     line[last + 1..].fill(after);
     true
+}
+
+/// The height one step past the end of a line, if its slope goes on.
+fn beyond(end: f32, inner: f32) -> f32 {
+    (end + (end - inner)).clamp(f32::MIN, f32::MAX)
 }

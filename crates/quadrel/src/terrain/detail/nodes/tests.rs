@@ -52,7 +52,7 @@ fn every_cut_of_every_level_keeps_its_error() {
                 assert!(surface.triangles.is_empty());
                 continue;
             };
-            assert!(node.bytes() <= Node::MAX_BYTES);
+            assert!(node.bytes() <= LoadedNode::MAX_BYTES);
             for allowed in [0.0, 50.0 * rng.f32(), f32::MAX] {
                 let mesh = cut(&node.mesh, allowed);
                 assert!(

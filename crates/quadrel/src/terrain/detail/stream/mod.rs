@@ -1,19 +1,19 @@
 //! Keeps in memory the nodes that cameras need, and chooses among them.
 
+mod resident;
 mod schedule;
 mod select;
 #[cfg(test)]
 mod tests;
-mod tree;
 mod workers;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+pub use resident::Load;
+use resident::Resident;
 use schedule::Schedule;
 pub use select::{Draw, SelectOptions, Selection};
-pub use tree::Load;
-use tree::Tree;
 use workers::Workers;
 
 use super::nodes::Loader;
@@ -80,7 +80,7 @@ pub struct Status {
 /// # Ok::<(), quadrel::Error>(())
 /// ```
 pub struct Streamer {
-    tree: Tree,
+    tree: Resident,
     schedule: Schedule,
     workers: Workers,
     _reservation: Reservation,
@@ -97,7 +97,7 @@ impl Streamer {
         let root = NodeId::root(terrain.frame());
         let finest_image = options.imagery.as_ref().map(|imagery| imagery.finest_level().min(root.level));
         let loader = Loader::new(terrain.clone(), options.imagery.clone())?;
-        let tree = Tree::new(&terrain, loader.node(root)?.ok_or(Error::NoSurface)?, finest_image);
+        let tree = Resident::new(&terrain, loader.node(root)?.ok_or(Error::NoSurface)?, finest_image);
         let schedule = Schedule::new(budget, &tree)?;
         let no_room = || Error::OutOfMemory("the terrain's memory budget has no room for more detail".into());
         let reservation = terrain.reserve(budget).ok_or_else(no_room)?;

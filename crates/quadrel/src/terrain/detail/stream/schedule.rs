@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use super::Status;
+use super::resident::{Load, Loaded, Resident, Use};
 use super::select::{Need, Selection};
-use super::tree::{Load, Loaded, Tree, Use};
 use crate::terrain::detail::NodeId;
 use crate::{Error, Result};
 
@@ -26,7 +26,7 @@ pub struct Schedule {
 }
 
 impl Schedule {
-    pub fn new(budget: usize, tree: &Tree) -> Result<Self> {
+    pub fn new(budget: usize, tree: &Resident) -> Result<Self> {
         let least = tree.bytes() + Load::Children(NodeId { level: 1, column: 0, row: 0 }).max_bytes();
         if budget < least {
             let problem = format!("level of detail needs at least {least} bytes of memory, but has {budget}");
@@ -38,7 +38,7 @@ impl Schedule {
     /// Takes the result of a planned load, and passes on its failure.
     pub fn receive(
         &mut self,
-        tree: &mut Tree,
+        tree: &mut Resident,
         load: Load,
         result: Result<Loaded>,
         now: Instant,
@@ -62,7 +62,7 @@ impl Schedule {
     }
 
     /// Makes room for the most urgent loads of a selection just made, and returns them in order.
-    pub fn plan(&mut self, tree: &mut Tree, selection: &Selection, now: Instant) -> (Vec<Load>, Status) {
+    pub fn plan(&mut self, tree: &mut Resident, selection: &Selection, now: Instant) -> (Vec<Load>, Status) {
         self.updates += 1;
         for &Need { load, slot, urgency } in selection.used.iter().chain(&selection.missing) {
             tree.mark(slot, load, Use { update: self.updates, urgency });

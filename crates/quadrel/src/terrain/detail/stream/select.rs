@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use glam::{DVec3, Vec3};
 
-use super::tree::{Entry, Load, Tree};
+use super::resident::{Entry, Load, Resident};
 use crate::error::require;
 use crate::geometry::Overlap;
 use crate::terrain::detail::{GridMesh, HeightPatch, IMAGE_SIDE, ImagePatch, NODE_STEPS, NodeMesh};
@@ -172,7 +172,12 @@ impl Selection {
         out
     }
 
-    pub(super) fn select(&mut self, tree: &Tree, cameras: &[Camera], options: &SelectOptions) -> Result<()> {
+    pub(super) fn select(
+        &mut self,
+        tree: &Resident,
+        cameras: &[Camera],
+        options: &SelectOptions,
+    ) -> Result<()> {
         options.check(cameras)?;
         self.draws.clear();
         self.missing.clear();
@@ -262,7 +267,7 @@ struct PixelSizes {
 }
 
 struct Walk<'a> {
-    tree: &'a Tree,
+    tree: &'a Resident,
     cameras: &'a [Camera],
     options: &'a SelectOptions,
     /// In the cameras' units.

@@ -157,7 +157,8 @@ fn loads_may_finish_or_fail_in_any_order() {
     let terrain = Arc::new(Terrain::build(&map).unwrap());
     let (loader, options) = (Loader::new(terrain.clone(), None).unwrap(), SelectOptions::default());
     for budget in [2_500_000, 4_000_000, 1 << 30] {
-        let mut tree = Tree::new(&terrain, loader.node(NodeId::root(map.frame())).unwrap().unwrap(), None);
+        let mut tree =
+            Resident::new(&terrain, loader.node(NodeId::root(map.frame())).unwrap().unwrap(), None);
         let (mut schedule, mut now) = (Schedule::new(budget, &tree).unwrap(), Instant::now());
         let (mut selection, mut running) = (Selection::default(), Vec::new());
         for _ in 0..3 {

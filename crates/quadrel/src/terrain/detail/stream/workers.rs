@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::Duration;
 
-use super::tree::{Load, Loaded};
+use super::resident::{Load, Loaded};
 use crate::terrain::detail::nodes::Loader;
 use crate::{Error, Result};
 

@@ -136,9 +136,9 @@ impl Wave {
     }
 
     /// Traces the lines.
-    pub fn run(&mut self, level: Level, grid: &Mapping, region: &Region) {
+    pub fn run(&mut self, simd: Level, grid: &Mapping, region: &Region) {
         let course = Course::new(grid, region);
-        dispatch!(level, simd => self.run_with(simd, course));
+        dispatch!(simd, simd => self.run_with(simd, course));
     }
 
     #[inline(always)]
@@ -195,21 +195,21 @@ impl Wave {
     #[inline(always)]
     pub fn finish<const HITS: bool>(
         &mut self,
-        level: Level,
+        simd: Level,
         grid: &Mapping,
         mut report: impl FnMut(usize, Outcome),
     ) {
         for first in (0..self.lines.len).step_by(GROUP) {
             let group = first..self.lines.len.min(first + GROUP);
             if !self.finds.are_clear(group.clone()) {
-                self.confirm::<HITS>(level, grid, group.clone());
+                self.confirm::<HITS>(simd, grid, group.clone());
                 group.for_each(|k| report(k, self.finds.outcome(k)));
             }
         }
     }
 
-    fn confirm<const HITS: bool>(&mut self, level: Level, grid: &Mapping, group: std::ops::Range<usize>) {
-        dispatch!(level, _ => self.finds.confirm::<HITS>(&self.lines, group, grid));
+    fn confirm<const HITS: bool>(&mut self, simd: Level, grid: &Mapping, group: std::ops::Range<usize>) {
+        dispatch!(simd, _ => self.finds.confirm::<HITS>(&self.lines, group, grid));
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::Result;
 use crate::terrain::Terrain;
-use crate::terrain::detail::nodes::{Loader, Node};
+use crate::terrain::detail::nodes::{LoadedNode, Loader};
 use crate::terrain::detail::{HeightPatch, ImagePatch, NodeId};
 
 /// Something that a selection needs.
@@ -21,7 +21,7 @@ pub enum Load {
 }
 
 pub enum Loaded {
-    Children(Box<[Option<Node>; 4]>),
+    Children(Box<[Option<LoadedNode>; 4]>),
     Shading(Arc<HeightPatch>),
     Image(Option<Arc<ImagePatch>>),
 }
@@ -35,8 +35,8 @@ impl Load {
     /// The most that it takes, while it loads and after.
     pub(super) fn max_bytes(self) -> usize {
         match self {
-            Self::Children(_) => Loader::SCRATCH_BYTES + 4 * (Node::MAX_BYTES + SLOT_BYTES),
-            Self::Shading(_) => Loader::SCRATCH_BYTES + Node::MAX_BYTES,
+            Self::Children(_) => Loader::SCRATCH_BYTES + 4 * (LoadedNode::MAX_BYTES + SLOT_BYTES),
+            Self::Shading(_) => Loader::SCRATCH_BYTES + LoadedNode::MAX_BYTES,
             Self::Image(_) => 2 * ImagePatch::BYTES,
         }
     }
@@ -44,7 +44,7 @@ impl Load {
     pub(super) fn run(self, loader: &Loader) -> Result<Loaded> {
         Ok(match self {
             Self::Children(node) => {
-                let mut children = Box::<[Option<Node>; 4]>::default();
+                let mut children = Box::<[Option<LoadedNode>; 4]>::default();
                 for (child, id) in children.iter_mut().zip(node.children()) {
                     *child = loader.node(id)?;
                 }
@@ -75,7 +75,7 @@ pub struct Use {
 
 pub struct Entry {
     pub id: NodeId,
-    pub node: Node,
+    pub node: LoadedNode,
     /// The first of four slots.
     pub children: Option<usize>,
     /// `Some(None)` once it is known that there is no imagery here.
@@ -88,7 +88,7 @@ pub struct Entry {
 const SLOT_BYTES: usize = size_of::<Option<Entry>>();
 
 impl Entry {
-    fn new(node: Node) -> Self {
+    fn new(node: LoadedNode) -> Self {
         let unused = Use::default();
         Self {
             id: node.mesh.node(),
@@ -102,7 +102,7 @@ impl Entry {
     }
 }
 
-pub struct Tree {
+pub struct Resident {
     /// The root, then fours of siblings. A square without surface has no entry.
     slots: Vec<Option<Entry>>,
     /// The first slot of each four that is not in use.
@@ -118,8 +118,8 @@ pub struct Tree {
     pub finest_image: Option<u32>,
 }
 
-impl Tree {
-    pub fn new(terrain: &Terrain, root: Node, finest_image: Option<u32>) -> Self {
+impl Resident {
+    pub fn new(terrain: &Terrain, root: LoadedNode, finest_image: Option<u32>) -> Self {
         let frame = terrain.frame();
         Self {
             bytes: root.bytes() + SLOT_BYTES,
@@ -173,7 +173,7 @@ impl Tree {
                     self.slots.resize_with(first + 4, || None);
                 }
                 for (slot, child) in self.slots[first..].iter_mut().zip(*children) {
-                    self.bytes += SLOT_BYTES + child.as_ref().map_or(0, Node::bytes);
+                    self.bytes += SLOT_BYTES + child.as_ref().map_or(0, LoadedNode::bytes);
                     *slot = child.map(Entry::new);
                 }
             }
