@@ -3,8 +3,8 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
-use quadrel::terrain::{TileSource, Window};
+use anyhow::Result;
+use quadrel::terrain::Window;
 use quadrel_io::qdl::{self, BuildOptions};
 use serde_json::json;
 
@@ -33,17 +33,10 @@ pub fn run(mut args: Args, memory: u64) -> Result<()> {
     let reader_bytes = memory / READER_SHARE;
     let source = args.input.heights(reader_bytes)?;
     let imagery = args.input.imagery(source.frame(), reader_bytes)?;
-    // As when the name after `-o` is forgotten and the shell puts the first of the inputs there.
-    let holds_other_data = args.output.metadata().is_ok_and(|file| file.is_file() && file.len() > 0);
-    ensure!(
-        !holds_other_data || qdl::is_terrain_file(&args.output),
-        "{}: this is not a .qdl file, so it is not replaced",
-        args.output.display()
-    );
     let progress = Progress::new();
     let options = BuildOptions {
         max_error: args.max_error.unwrap_or(0.0),
-        memory_bytes: memory - reader_bytes * (1 + u64::from(imagery.is_some())),
+        memory_bytes: (memory - reader_bytes * (1 + u64::from(imagery.is_some()))) as usize,
         imagery: imagery.as_deref(),
         progress: &|stage, done| progress.set(stage, done),
     };

@@ -4,8 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use quadrel::terrain::TileSource;
-use quadrel_io::qdl::{Verified, VerifyOptions};
+use quadrel_io::qdl::{VerifyOptions, VerifyReport};
 use serde_json::json;
 
 use crate::input::{READER_SHARE, Reading, terrain_file};
@@ -38,10 +37,11 @@ pub fn run(args: Args, memory: u64) -> Result<()> {
     let progress = Progress::new();
     let options = VerifyOptions {
         against: source.as_deref(),
-        memory_bytes: memory - reader_bytes,
+        memory_bytes: (memory - reader_bytes) as usize,
         progress: &|stage, done| progress.set(stage, done),
     };
-    let Verified { tiles, coarse_nodes, image_patches, largest_difference, .. } = file.verify(&options)?;
+    let VerifyReport { tiles, coarse_nodes, image_patches, largest_difference, .. } =
+        file.verify(&options)?;
     drop(progress);
 
     let (mut out, bytes, max_error) = (std::io::stdout().lock(), file.bytes(), file.source_error());

@@ -1,7 +1,6 @@
 //! From a file or a grid of heights to a terrain that stays within a budget.
 
 use std::path::Path;
-use std::sync::Arc;
 
 use quadrel::terrain::HeightSource;
 use quadrel::{OnProgress, Terrain};
@@ -14,7 +13,7 @@ use crate::qdl::{self, BuildOptions, TerrainFile};
 pub fn open_terrain(path: impl AsRef<Path>, memory_bytes: usize) -> Result<Terrain> {
     let path = path.as_ref();
     if qdl::is_terrain_file(path) {
-        return Ok(Terrain::open(Arc::new(TerrainFile::open(path)?), memory_bytes)?);
+        return TerrainFile::open(path)?.terrain(memory_bytes);
     }
     let options = ReadOptions { cache_bytes: memory_bytes / 4, ..ReadOptions::default() };
     terrain_within(&heightmap::open(&[path], &options)?, memory_bytes, &|_, _| {})
@@ -32,6 +31,6 @@ pub fn terrain_within(
     if Terrain::bytes_to_build(source.frame()) <= memory_bytes as u64 / 2 {
         return Ok(Terrain::build(source)?);
     }
-    let options = BuildOptions { memory_bytes: memory_bytes as u64 / 4 * 3, progress, ..Default::default() };
-    Ok(Terrain::open(Arc::new(qdl::build_temporary(source, &options)?), memory_bytes)?)
+    let options = BuildOptions { memory_bytes: memory_bytes / 4 * 3, progress, ..Default::default() };
+    qdl::build_temporary(source, &options)?.terrain(memory_bytes)
 }

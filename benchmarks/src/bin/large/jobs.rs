@@ -33,11 +33,11 @@ pub enum Job {
 impl Job {
     pub fn run(self, folder: &Path, side: u32, memory_bytes: u64) -> Result<()> {
         let world = folder.join(WORLD);
+        let memory_bytes = memory_bytes as usize;
         // The same shares as the command gives.
-        let cache_bytes = memory_bytes as usize / 4;
-        let options =
-            BuildOptions { memory_bytes: memory_bytes - cache_bytes as u64, ..BuildOptions::default() };
-        let open = || anyhow::Ok(Terrain::open(Arc::new(TerrainFile::open(&world)?), memory_bytes as usize)?);
+        let cache_bytes = memory_bytes / 4;
+        let options = BuildOptions { memory_bytes: memory_bytes - cache_bytes, ..BuildOptions::default() };
+        let open = || TerrainFile::open(&world)?.terrain(memory_bytes);
         match self {
             Self::Nothing => {}
             Self::Build => _ = qdl::build(&Mirrored::open(folder, side)?, &world, &options)?,
@@ -45,7 +45,7 @@ impl Job {
                 let reading = ReadOptions { cache_bytes, ..ReadOptions::default() };
                 qdl::build(&heightmap::open(&[folder.join("source.tif")], &reading)?, &world, &options)?;
             }
-            Self::FirstView | Self::Overview | Self::LowView => self.view(open()?, memory_bytes as usize)?,
+            Self::FirstView | Self::Overview | Self::LowView => self.view(open()?, memory_bytes)?,
             Self::Heights => heights(&open()?)?,
             Self::Rays => rays(&open()?)?,
         }
@@ -133,7 +133,7 @@ pub fn save_pattern(ground: &Heightmap, is_generated: bool, folder: &Path) -> Re
         if is_generated { ((f64::from(height) * 100.0).round() / 100.0) as f32 } else { height }
     };
     let ground = Heightmap::new(ground.frame().clone(), ground.heights().iter().map(survey).collect())?;
-    qdl::build(&ground, &folder.join(PATTERN), &BuildOptions::default())?;
+    qdl::build(&ground, folder.join(PATTERN), &BuildOptions::default())?;
     Ok(())
 }
 
@@ -145,7 +145,7 @@ pub struct Mirrored {
 
 impl Mirrored {
     pub fn open(folder: &Path, side: u32) -> Result<Self> {
-        let pattern = Heightmap::read_from(&TerrainFile::open(&folder.join(PATTERN))?.heights())?;
+        let pattern = Heightmap::read_from(&TerrainFile::open(folder.join(PATTERN))?.heights())?;
         let frame = Frame::new(side, side, Placement::local(pattern.frame().cell_size_m(), side))?;
         Ok(Self { pattern, frame })
     }

@@ -1,16 +1,14 @@
 //! A coarse node as a block: the mesh and shading of a square of four tiles or more.
 
-use quadrel::Frame;
 use quadrel::simd::Level;
+use quadrel::terrain::NodeId;
 use quadrel::terrain::detail::NODE_STEPS;
-use quadrel::terrain::detail::stored::{CoarseBuilder, CoarseNode, NodeShape};
-use quadrel::terrain::{NodeId, TileHeights};
+use quadrel::terrain::detail::stored::{CoarseNode, NodeShape};
 
 use super::bytes::{Number, Parsed, Reader, ensure};
 use super::codec::{self, Shape};
 use super::index::{Entry, Named};
 use super::store::Store;
-use super::tile;
 use crate::Result;
 
 const SHADING_SIDE: usize = NODE_STEPS as usize + 1;
@@ -27,7 +25,7 @@ pub(super) fn encode(node: &CoarseNode) -> Vec<u8> {
     let NodeShape { errors, splits, heights } = &node.mesh;
     [errors.len(), splits.len(), heights.len()].map(|count| count as u16).put(&mut bytes);
     errors.iter().for_each(|error| error.put(&mut bytes));
-    codec::encode_bytes(level, splits, &mut bytes);
+    codec::encode_run(level, &Vec::from_iter(splits.iter().map(|&cuts| cuts.into())), &mut bytes);
     let (shape, mut heights) = (heights_shape(heights.len()), heights.clone());
     heights.resize(shape.columns * shape.rows, f32::NAN);
     codec::encode_heights(level, shape, &heights, None, &mut bytes);
@@ -42,8 +40,8 @@ fn decode(range: [f32; 2], reader: &mut Reader) -> Parsed<CoarseNode> {
     let shape = heights_shape(height_count);
     ensure(shape.rows <= Shape::MAX_SIDE, "its mesh has too many vertices")?;
     let errors = (0..errors).map(|_| reader.get()).collect::<Parsed<_>>()?;
-    let (mut splits, mut heights) = (vec![0; splits], vec![0.0; shape.columns * shape.rows]);
-    codec::decode_bytes(level, reader, &mut splits)?;
+    let splits = codec::decode_run(level, reader, splits)?.into_iter().map(|cuts| cuts as u8).collect();
+    let mut heights = vec![0.0; shape.columns * shape.rows];
     codec::decode_heights(level, shape, reader, &mut heights)?;
     heights.truncate(height_count);
     let (shading_step, mut shading) = (reader.get()?, vec![0_u32; SHADING_SIDE * SHADING_SIDE]);
@@ -57,17 +55,4 @@ pub(super) fn name(node: NodeId) -> Named {
 
 pub(super) fn read(store: &Store, node: NodeId, entry: Entry) -> Result<CoarseNode> {
     store.parse(entry.content, &name(node), |reader| decode(entry.range, reader))
-}
-
-/// Gives the builder a stored tile, which is left in `heights`, or without an entry a void square.
-/// Returns the nodes that this finishes.
-pub(super) fn add_stored(
-    builder: &CoarseBuilder,
-    (store, frame): (&Store, &Frame),
-    (node, entry): (NodeId, Option<Entry>),
-    heights: &mut TileHeights,
-) -> Result<Vec<(NodeId, CoarseNode)>> {
-    let Some(entry) = entry else { return Ok(builder.add_void(node)) };
-    tile::read(store, frame, node.tile(), entry, heights)?;
-    Ok(builder.add_tile(node.tile(), heights))
 }

@@ -1,14 +1,15 @@
 //! An open terrain file.
 
+use std::fmt;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
-use quadrel::Frame;
 use quadrel::terrain::detail::Imagery;
 use quadrel::terrain::detail::stored::{CoarseNode, CoarseSource};
 use quadrel::terrain::{HeightSource, NodeId, TileHeights, TileId, TileSource};
+use quadrel::{Frame, Terrain};
 
 use super::coarse;
 use super::header::{Header, MAGIC};
@@ -24,7 +25,8 @@ use crate::{Error, Result};
 
 /// Whether [`TerrainFile::open`] is the way to open this: an `http` or `https` address, a name that
 /// ends in `.qdl`, or a file that starts as one does.
-pub fn is_terrain_file(path: &Path) -> bool {
+pub fn is_terrain_file(path: impl AsRef<Path>) -> bool {
+    let path = path.as_ref();
     let starts_as_one = || {
         let mut magic = [0; MAGIC.len()];
         path.is_file()
@@ -58,7 +60,8 @@ pub(super) struct Contents {
 impl TerrainFile {
     /// Opens a path, or an `http` or `https` address. This reads the header and one page of the
     /// index, whatever the file's size.
-    pub fn open(path: &Path) -> Result<Self> {
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
         Self::from_store(match address(path) {
             #[cfg(feature = "http")]
             Some(address) => super::http::open(address, super::http::Patience::default())?,
@@ -83,6 +86,21 @@ impl TerrainFile {
         let range = terrain.entry(header.terrain.root())?.map(|root| root.range);
         let imagery = header.imagery.map(|layer| Arc::new(StoredImagery(Index::new(store, layer))));
         Ok(Self(Arc::new(Contents { header, terrain, imagery, range })))
+    }
+
+    /// The terrain, which reads tiles as queries need them and keeps at most `memory_bytes` of them.
+    pub fn terrain(&self, memory_bytes: usize) -> Result<Terrain> {
+        Ok(Terrain::open(Arc::new(self.clone()), memory_bytes)?)
+    }
+
+    /// The size and placement of the grid.
+    pub fn frame(&self) -> &Frame {
+        &self.0.header.frame
+    }
+
+    /// The most that a stored height differs from the source's; zero if the file is lossless.
+    pub fn source_error(&self) -> f64 {
+        self.0.header.source_error
     }
 
     /// Facts about the samples, which the file states, so that none is read.
@@ -114,9 +132,16 @@ impl TerrainFile {
     }
 }
 
+impl fmt::Debug for TerrainFile {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let mut fields = out.debug_struct("TerrainFile");
+        fields.field("name", &self.0.terrain.store.name).field("frame", self.frame()).finish_non_exhaustive()
+    }
+}
+
 impl TileSource for TerrainFile {
     fn frame(&self) -> &Frame {
-        &self.0.header.frame
+        self.frame()
     }
 
     fn node_range(&self, node: NodeId) -> quadrel::Result<Option<[f32; 2]>> {
@@ -132,7 +157,7 @@ impl TileSource for TerrainFile {
     }
 
     fn source_error(&self) -> f64 {
-        self.0.header.source_error
+        self.source_error()
     }
 
     fn coarse_nodes(&self) -> Option<&dyn CoarseSource> {

@@ -40,6 +40,7 @@ impl HeightSource for StoredHeights {
     }
 
     fn read(&self, window: Window, heights: &mut [f32]) -> quadrel::Result<()> {
+        window.assert_fits(self.frame(), heights.len());
         let mut tile = tile::blank();
         let [columns, rows] = self.cover(window);
         for id in rows.flat_map(|row| columns.clone().map(move |column| TileId { column, row })) {

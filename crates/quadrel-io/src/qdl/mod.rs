@@ -2,15 +2,13 @@
 //! size, from a disk or a web server. `docs/file-format.md` specifies it.
 //!
 //! ```
-//! use std::sync::Arc;
-//!
-//! use quadrel::{Terrain, glam::DVec2, landscape::Landscape};
+//! use quadrel::{glam::DVec2, landscape::Landscape};
 //! use quadrel_io::qdl::{self, BuildOptions, TerrainFile};
 //!
 //! # let folder = tempfile::tempdir()?;
 //! # let path = folder.path().join("world.qdl");
 //! qdl::build(&Landscape::new(600, 600, 7)?, &path, &BuildOptions::default())?;
-//! let terrain = Terrain::open(Arc::new(TerrainFile::open(&path)?), 64 << 20)?;
+//! let terrain = TerrainFile::open(&path)?.terrain(64 << 20)?;
 //! assert!(terrain.height_at(DVec2::new(1200.0, 3400.0))?.is_some());
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
@@ -34,7 +32,7 @@ mod verify;
 
 pub use build::{BuildOptions, build, build_temporary};
 pub use file::{TerrainFile, is_terrain_file};
-pub use verify::{Verified, VerifyOptions};
+pub use verify::{VerifyOptions, VerifyReport};
 
 use quadrel::OnProgress;
 

@@ -15,7 +15,7 @@ pub(super) fn threads_within(memory_bytes: u64, bytes: u64) -> usize {
     (memory_bytes / bytes).clamp(1, rayon::current_num_threads() as u64) as usize
 }
 
-struct Progress<I, R, C> {
+struct Shared<I, R, C> {
     items: I,
     /// The number of results taken, which is the place of the first in `waiting`.
     taken: usize,
@@ -36,7 +36,7 @@ pub(super) fn in_order<T, R: Send, W: Default>(
     work: impl Fn(&mut W, T) -> Result<R> + Sync,
     take: impl FnMut(R) -> Result<()> + Send,
 ) -> Result<()> {
-    let progress = Progress {
+    let progress = Shared {
         items: items.fuse(),
         taken: 0,
         waiting: VecDeque::new(),
@@ -55,7 +55,7 @@ pub(super) fn in_order<T, R: Send, W: Default>(
         let mut state = W::default();
         loop {
             let far_ahead =
-                |shared: &mut Progress<_, _, _>| !shared.stopped && shared.waiting.len() >= LEAD * threads;
+                |shared: &mut Shared<_, _, _>| !shared.stopped && shared.waiting.len() >= LEAD * threads;
             let mut shared =
                 changed.wait_while(lock(&progress), far_ahead).unwrap_or_else(PoisonError::into_inner);
             let Some(item) = (!shared.stopped).then(|| shared.items.next()).flatten() else { return };

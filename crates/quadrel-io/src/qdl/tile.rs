@@ -5,7 +5,7 @@ use quadrel::Frame;
 use quadrel::terrain::{NodeId, TILE_SIDE, TileHeights, TileId, Window};
 
 use super::bytes::ensure;
-use super::codec::{self, Lattice, Shape};
+use super::codec::{self, Scale, Shape};
 use super::index::{Entry, Named};
 use super::store::Store;
 use crate::Result;
@@ -32,7 +32,7 @@ pub(super) fn name(id: TileId) -> Named {
     Named("the tile", id.into())
 }
 
-pub(super) fn encode(shape: Shape, heights: &TileHeights, likely: Option<Lattice>) -> Vec<u8> {
+pub(super) fn encode(shape: Shape, heights: &TileHeights, likely: Option<Scale>) -> Vec<u8> {
     let mut bytes = Vec::new();
     codec::encode_heights(Level::new(), shape, heights.as_flattened(), likely, &mut bytes);
     bytes

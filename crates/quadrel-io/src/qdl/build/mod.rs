@@ -4,6 +4,7 @@ mod nodes;
 mod rounding;
 mod tiles;
 
+use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -16,9 +17,9 @@ use super::header::{Header, Layer};
 use super::index::Index;
 use super::runs::Pace;
 use super::store::Writer;
-use super::{OnProgress, TerrainFile, imagery};
+use super::{OnProgress, TerrainFile, imagery, is_terrain_file};
 use crate::error::InFile;
-use crate::{Output, Result};
+use crate::{Error, Output, Result};
 
 /// How to build a file. The threads are as many as the current rayon pool has. Neither they nor
 /// the memory change a byte of the file.
@@ -29,7 +30,7 @@ pub struct BuildOptions<'a> {
     pub max_error: f64,
     /// The most memory to hold, beside what the source does. One thread needs about 8 MiB whatever
     /// this is. The default is 512 MiB.
-    pub memory_bytes: u64,
+    pub memory_bytes: usize,
     /// Colours to store with the terrain, exactly and at every level.
     pub imagery: Option<&'a dyn Imagery>,
     /// Hears how far the build is.
@@ -42,8 +43,28 @@ impl Default for BuildOptions<'_> {
     }
 }
 
-/// Writes a source as a terrain file, and opens that. The file appears whole or not at all.
-pub fn build(source: &dyn HeightSource, path: &Path, options: &BuildOptions) -> Result<TerrainFile> {
+impl fmt::Debug for BuildOptions<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let mut fields = out.debug_struct("BuildOptions");
+        fields
+            .field("max_error", &self.max_error)
+            .field("memory_bytes", &self.memory_bytes)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Writes a source as a terrain file, and opens that. The file appears whole or not at all. It
+/// replaces only an empty file or another terrain file, and so never its own source's heightmap.
+pub fn build(
+    source: &dyn HeightSource,
+    path: impl AsRef<Path>,
+    options: &BuildOptions,
+) -> Result<TerrainFile> {
+    let path = path.as_ref();
+    // As when the name after `-o` is forgotten and the shell puts the first of the inputs there.
+    if path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0) && !is_terrain_file(path) {
+        return Err(Error::file(path, "this is not a .qdl file, so it is not replaced"));
+    }
     let mut output = Output::create(path)?;
     let file = write(source, Writer::new(path, output.file().try_clone().in_file(path)?), options)?;
     output.commit()?;
@@ -65,7 +86,7 @@ pub(super) fn write(
     let source_error = source.source_error() + options.max_error;
     if !(source_error.is_finite() && options.max_error >= 0.0) {
         let problem = format!("the maximum error must be finite and not negative, not {}", options.max_error);
-        return Err(quadrel::Error::Invalid(problem).into());
+        return Err(Error::invalid(problem));
     }
     let mut header = Header {
         file_len: 0,
@@ -83,10 +104,10 @@ pub(super) fn write(
     // enough tiles to tell the builder of each void one. Otherwise the tiles are read back.
     let [columns, rows] = TileId::counts(frame).map(u64::from);
     let row_bytes = CoarseBuilder::bytes_in_row_order(frame);
-    let at_once = row_bytes <= options.memory_bytes / 2 && columns * rows <= 1 << 22;
+    let memory_bytes = options.memory_bytes as u64;
+    let at_once = row_bytes <= memory_bytes / 2 && columns * rows <= 1 << 22;
     let builder = CoarseBuilder::new(frame);
-    let pace =
-        Pace::new(source, options.memory_bytes - if at_once { row_bytes } else { options.memory_bytes / 4 });
+    let pace = Pace::new(source, memory_bytes - if at_once { row_bytes } else { memory_bytes / 4 });
 
     let rounding = Rounding::choose(source, pace, options.max_error)?;
     let pass = tiles::Pass { source, pace, rounding, builder: at_once.then_some(&builder) };

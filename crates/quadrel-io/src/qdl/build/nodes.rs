@@ -10,11 +10,11 @@ use quadrel::terrain::detail::stored::CoarseBuilder;
 
 use crate::Result;
 use crate::qdl::header::Layer;
-use crate::qdl::index::{Index, Page, page_of};
+use crate::qdl::index::{Entry, Index, Page, page_of};
 use crate::qdl::pipeline::in_order;
 use crate::qdl::runs::RunReader;
 use crate::qdl::store::{Block, Store, Writer};
-use crate::qdl::{OnProgress, coarse};
+use crate::qdl::{OnProgress, coarse, tile};
 
 pub(super) struct Pass<'a> {
     pub frame: &'a Frame,
@@ -42,8 +42,14 @@ impl Pass<'_> {
     fn write_page(&self, id: NodeId, share: Range<f64>, output: &mut Output) -> Result<Block> {
         let draft = self.draft.page(id)?;
         if let Some(tiles) = &self.tiles {
-            let fold = |reader: &mut RunReader, leaf| {
-                let finished = coarse::add_stored(self.builder, (tiles, self.frame), leaf, &mut reader.tile)?;
+            let fold = |reader: &mut RunReader, (node, entry): (NodeId, Option<Entry>)| {
+                let finished = match entry {
+                    Some(entry) => {
+                        tile::read(tiles, self.frame, node.tile(), entry, &mut reader.tile)?;
+                        self.builder.add_tile(node.tile(), &reader.tile)
+                    }
+                    None => self.builder.add_void(node),
+                };
                 Ok(Vec::from_iter(finished.iter().map(|(node, content)| (*node, coarse::encode(content)))))
             };
             let leaves = draft.leaves(id, self.draft.layer.root(), self.frame);

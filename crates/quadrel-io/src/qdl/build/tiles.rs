@@ -74,8 +74,8 @@ impl Pass<'_> {
                     finished.extend(add_void(id));
                     return Ok(());
                 };
-                let lattice = self.rounding.map(|rounding| rounding.lattice);
-                let bytes = tile::encode(tile::shape(id, frame), heights, lattice);
+                let scale = self.rounding.map(|rounding| rounding.scale);
+                let bytes = tile::encode(tile::shape(id, frame), heights, scale);
                 encoded.push(Encoded {
                     node: NodeId::from(id),
                     range,

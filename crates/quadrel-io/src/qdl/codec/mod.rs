@@ -1,28 +1,37 @@
 //! Compression of small grids, always exact.
 //!
-//! Heights become whole numbers of steps on a [`Lattice`], plus a correction for each float that is
-//! off it. A plane of whole numbers is predicted from its neighbours, and what the prediction
+//! Heights become whole numbers of steps on a [`Scale`], plus a correction for each float that is
+//! off it, or else ranks in a palette. A plane of whole numbers is predicted from its neighbours, and what the prediction
 //! missed is entropy coded by how rough the ground is there.
 
 mod entropy;
 mod fit;
 mod frequencies;
-mod lattice;
+mod palette;
+mod plane;
 mod predictor;
+mod repeats;
+mod scale;
 mod sweep;
 
 use fearless_simd::{Level, dispatch, i32x8, prelude::*, u32x8};
 
 use self::entropy::{Encoder, IDLE, LANES, Stream};
-pub(super) use self::lattice::Lattice;
-use self::predictor::Predictor;
-use super::bytes::{Number, Parsed, Reader, ensure};
+use self::palette::{Palette, in_order};
+pub(super) use self::plane::{decode_plane, encode_plane};
+pub(super) use self::scale::Scale;
+use super::bytes::{Malformed, Number, Parsed, Reader, ensure};
 
 /// The whole number that stands for a hole.
 pub(super) const HOLE: i32 = i32::MIN;
 
 /// How far from zero a plane's numbers may be, so that no prediction's error overflows.
 pub(super) const PLANE_LIMIT: i32 = 1 << 27;
+
+// What the plane in a grid of heights holds.
+const ON_SCALE: u8 = 0;
+const CORRECTED: u8 = 1;
+const RANKED: u8 = 2;
 
 /// The size of a grid in a slice.
 #[derive(Clone, Copy, Debug)]
@@ -51,51 +60,26 @@ impl Shape {
     }
 }
 
-/// Appends a plane of numbers that are [`HOLE`] or within [`PLANE_LIMIT`] of zero.
-pub(super) fn encode_plane(level: Level, shape: Shape, plane: &[i32], out: &mut Vec<u8>) {
-    if shape.rows_of(plane).flatten().all(|&value| value == plane[0]) {
-        out.push(0);
-        return plane[0].put(out);
-    }
-    let coded = |predictor: Predictor| {
-        let mut bytes = Vec::new();
-        predictor.write(&mut bytes);
-        sweep::encode(level, shape, plane, predictor, &mut bytes);
-        bytes
-    };
-    let fit = fit::fit(level, shape, plane);
-    let smooth = coded(Predictor::Smooth(fit.weights));
-    let terraced = (fit.flat_share > 0.3).then(|| coded(Predictor::Terraced));
-    out.extend(terraced.filter(|terraced| terraced.len() < smooth.len()).unwrap_or(smooth));
-}
-
-pub(super) fn decode_plane(level: Level, shape: Shape, reader: &mut Reader, plane: &mut [i32]) -> Parsed<()> {
-    match reader.get()? {
-        0 => reader.get().map(|value| shape.rows_of_mut(plane).for_each(|row| row.fill(value))),
-        kind => sweep::decode(level, shape, Predictor::read(kind, reader)?, reader, plane),
-    }
-}
-
-/// Appends bytes that have no order to exploit, by how often each occurs.
-pub(super) fn encode_bytes(level: Level, bytes: &[u8], out: &mut Vec<u8>) {
-    let mut encoder = Encoder::with_capacity(bytes.len().div_ceil(LANES));
-    dispatch!(level, simd => for group in bytes.chunks(LANES) {
-        let symbols = u32x8::from_fn(simd, |lane| group.get(lane).map_or(0, |&byte| byte.into()));
+/// Appends numbers that have no order to exploit, by how often each occurs.
+pub(super) fn encode_run(level: Level, numbers: &[u32], out: &mut Vec<u8>) {
+    let mut encoder = Encoder::with_capacity(numbers.len().div_ceil(LANES));
+    dispatch!(level, simd => for group in numbers.chunks(LANES) {
+        let symbols = u32x8::from_fn(simd, |lane| group.get(lane).copied().unwrap_or(0));
         encoder.push(simd, first_lanes(simd, group.len()), symbols);
     });
     encoder.finish(level, out);
 }
 
-pub(super) fn decode_bytes(level: Level, reader: &mut Reader, bytes: &mut [u8]) -> Parsed<()> {
-    let stream = Stream::read(reader)?;
+pub(super) fn decode_run(level: Level, reader: &mut Reader, count: usize) -> Parsed<Vec<u32>> {
+    let (stream, mut numbers) = (Stream::read(reader)?, vec![0; count]);
     dispatch!(level, simd => {
         let mut decoder = stream.decoder(simd);
-        for group in bytes.chunks_mut(LANES) {
-            let symbols = decoder.pop(first_lanes(simd, group.len())).to_array();
-            group.iter_mut().zip(symbols).for_each(|(byte, symbol)| *byte = symbol as u8);
+        for group in numbers.chunks_mut(LANES) {
+            group.copy_from_slice(&decoder.pop(first_lanes(simd, group.len())).to_array()[..group.len()]);
         }
         decoder.finish()
-    })
+    })?;
+    Ok(numbers)
 }
 
 /// Context zero for so many lanes, with the rest idle.
@@ -104,19 +88,20 @@ fn first_lanes<S: Simd>(simd: S, count: usize) -> u32x8<S> {
     u32x8::from_fn(simd, |lane| if lane < count { 0 } else { IDLE })
 }
 
-/// Appends heights, each finite or NaN. `likely` is a lattice that they may be on.
+/// Appends heights, each finite or NaN. `likely` is a scale that they may be on.
 pub(super) fn encode_heights(
     level: Level,
     shape: Shape,
     heights: &[f32],
-    likely: Option<Lattice>,
+    likely: Option<Scale>,
     out: &mut Vec<u8>,
 ) {
-    let lattice = Lattice::find(shape, heights, likely).unwrap_or_else(|| {
+    let scale = Scale::find(shape, heights, likely).unwrap_or_else(|| {
         let only = shape.rows_of(heights).flatten().find(|height| !height.is_nan());
-        Lattice { offset: only.map_or(0.0, |&height| height.into()), step: 1.0 }
+        Scale { offset: only.map_or(0.0, |&height| height.into()), step: 1.0 }
     });
-    [lattice.offset, lattice.step].put(out);
+    let start = out.len();
+    [scale.offset, scale.step].put(out);
     let dense = Shape::dense(shape.columns, shape.rows);
     let mut plane = vec![0; shape.columns * shape.rows];
     let mut corrections = None;
@@ -124,14 +109,14 @@ pub(super) fn encode_heights(
         let mut exact = true;
         for (steps, heights) in dense.rows_of_mut(&mut plane).zip(shape.rows_of(heights)) {
             for (steps, &height) in steps.iter_mut().zip(heights) {
-                *steps = lattice.steps(height);
-                exact &= height.is_nan() | (lattice.height(*steps).to_bits() == height.to_bits());
+                *steps = scale.steps(height);
+                exact &= height.is_nan() | (scale.height(*steps).to_bits() == height.to_bits());
             }
         }
         if !exact {
             let encoder = corrections.insert(Encoder::with_capacity(shape.columns.div_ceil(LANES) * shape.rows));
             for (steps, heights) in dense.rows_of(&plane).zip(shape.rows_of(heights)) {
-                let (near, mut wanted) = (lattice_row(lattice, steps), [f32::NAN; Shape::MAX_SIDE]);
+                let (near, mut wanted) = (scale_row(scale, steps), [f32::NAN; Shape::MAX_SIDE]);
                 wanted[..heights.len()].copy_from_slice(heights);
                 for group in 0..shape.columns.div_ceil(LANES) {
                     let near = load_bits(simd, &near, group);
@@ -142,9 +127,21 @@ pub(super) fn encode_heights(
         }
     });
     encode_plane(level, dense, &plane, out);
-    out.push(corrections.is_some().into());
+    out.push(if corrections.is_some() { CORRECTED } else { ON_SCALE });
     if let Some(encoder) = corrections {
         encoder.finish(level, out);
+    }
+    if palette::may_pay(&plane)
+        && let Some((palette, ranks)) = Palette::find(shape, heights)
+    {
+        let mut bytes = Vec::new();
+        [0.0_f64; 2].put(&mut bytes);
+        encode_plane(level, dense, &ranks, &mut bytes);
+        bytes.push(RANKED);
+        palette.write(level, &mut bytes);
+        if bytes.len() < out.len() - start {
+            out.splice(start.., bytes);
+        }
     }
 }
 
@@ -156,18 +153,21 @@ pub(super) fn decode_heights(
     heights: &mut [f32],
 ) -> Parsed<()> {
     let [offset, step]: [f64; 2] = reader.get()?;
-    ensure(offset.is_finite() && step.is_finite(), "its lattice is not finite")?;
-    let lattice = Lattice { offset, step };
+    ensure(offset.is_finite() && step.is_finite(), "its scale is not finite")?;
+    let scale = Scale { offset, step };
     decode_plane(level, shape, reader, bytemuck::cast_slice_mut(heights))?;
-    let corrected: u8 = reader.get()?;
-    ensure(corrected <= 1, "its corrections are of an unknown kind")?;
-    let corrections = (corrected == 1).then(|| Stream::read(reader)).transpose()?;
+    let corrections = match reader.get()? {
+        ON_SCALE => None,
+        CORRECTED => Some(Stream::read(reader)?),
+        RANKED => return Palette::read(level, reader)?.apply(shape, heights),
+        _ => return Err(Malformed("its heights are of an unknown kind")),
+    };
     dispatch!(level, simd => {
         let mut decoder = corrections.as_ref().map(#[inline(always)] |stream| stream.decoder(simd));
         let mut finite = true;
         for heights in shape.rows_of_mut(heights) {
             if let Some(decoder) = &mut decoder {
-                let mut row = lattice_row(lattice, bytemuck::cast_slice(heights));
+                let mut row = scale_row(scale, bytemuck::cast_slice(heights));
                 for group in 0..shape.columns.div_ceil(LANES) {
                     let near = load_bits(simd, &row, group);
                     let symbols = decoder.pop(correction_contexts(simd, near));
@@ -177,7 +177,7 @@ pub(super) fn decode_heights(
                 }
                 heights.copy_from_slice(&row[..heights.len()]);
             } else {
-                heights.iter_mut().for_each(|height| *height = lattice.height(height.to_bits() as i32));
+                heights.iter_mut().for_each(|height| *height = scale.height(height.to_bits() as i32));
             }
             finite = heights.iter().fold(finite, |finite, height| finite & !height.is_infinite());
         }
@@ -188,21 +188,15 @@ pub(super) fn decode_heights(
 
 /// The heights of a row of steps, then holes.
 #[inline(always)]
-fn lattice_row(lattice: Lattice, steps: &[i32]) -> [f32; Shape::MAX_SIDE] {
+fn scale_row(scale: Scale, steps: &[i32]) -> [f32; Shape::MAX_SIDE] {
     let mut row = [f32::NAN; Shape::MAX_SIDE];
-    row.iter_mut().zip(steps).for_each(|(height, &steps)| *height = lattice.height(steps));
+    row.iter_mut().zip(steps).for_each(|(height, &steps)| *height = scale.height(steps));
     row
 }
 
 #[inline(always)]
 fn load_bits<S: Simd>(simd: S, row: &[f32], group: usize) -> i32x8<S> {
     i32x8::from_slice(simd, bytemuck::cast_slice(&row[group * LANES..][..LANES]))
-}
-
-/// From the bits of floats to numbers in the floats' order, and back.
-#[inline(always)]
-fn in_order<S: Simd>(bits: i32x8<S>) -> i32x8<S> {
-    bits ^ (bits >> 31 & i32::MAX)
 }
 
 /// The smaller a float is, the more floats lie within a step of it. A hole has no correction.

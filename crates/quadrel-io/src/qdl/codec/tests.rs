@@ -51,7 +51,7 @@ fn any_floats_come_back_exactly_in_any_shape() {
         let (odd_share, hole_share) =
             ([0.0, 0.001, 0.3][rng.usize(..3)], [0.0, 0.01, 0.5, 1.0][rng.usize(..4)]);
         let scale = 2_f64.powi(rng.i32(-160..116));
-        let heights = grid(shape, |x, y| match case % 8 {
+        let heights = grid(shape, |x, y| match case % 11 {
             _ if rng.f64() < hole_share => f32::NAN,
             _ if rng.f64() < odd_share => odd[rng.usize(..odd.len())],
             0 => hills(&mut rng, x, y) as f32,
@@ -61,6 +61,9 @@ fn any_floats_come_back_exactly_in_any_shape() {
             4 => ((x / 9.0).floor() * (y / 13.0).floor() % 7.0) as f32,
             5 => rng.i32(-1 << 30..1 << 30) as f32,
             6 => (hills(&mut rng, x, y) * 0.3048 + 1.0 / 3.0) as f32,
+            7 => town(&mut rng, x, y),
+            8 => town(&mut Rng::with_seed((x / 2.5) as u64), (x / 2.5).floor(), (y / 1.5).floor()),
+            9 => (((hills(&mut rng, x, y) / 20.0).round().powi(3).sin()) * scale) as f32,
             _ => 12.34,
         });
         round_trip(shape, &heights);
@@ -82,7 +85,7 @@ fn the_extremes_of_a_plane_come_back() {
 }
 
 #[test]
-fn a_lattice_costs_about_what_its_whole_numbers_do() {
+fn a_scale_costs_about_what_its_whole_numbers_do() {
     let scaled = |height: fn(f64) -> f32| {
         let mut rng = Rng::with_seed(3);
         bits_a_sample(&grid(TILE, |x, y| height(hills(&mut rng, x, y))))
@@ -104,7 +107,7 @@ fn a_lattice_costs_about_what_its_whole_numbers_do() {
 }
 
 #[test]
-fn a_few_heights_off_the_lattice_cost_little() {
+fn a_few_heights_off_the_scale_cost_little() {
     let mut rng = Rng::with_seed(4);
     let mut heights = grid(TILE, |x, y| hills(&mut rng, x, y) as f32);
     let clean = bits_a_sample(&heights);
@@ -126,14 +129,46 @@ fn level_ground_roofs_and_holes_cost_almost_nothing() {
 }
 
 #[test]
-fn bytes_come_back() {
+fn repeated_rows_and_columns_cost_almost_nothing() {
+    let noise = |x: f64, y: f64| Rng::with_seed((x * 1000.0 + y) as u64).u8(..).into();
+    let enlarged = bits_a_sample(&grid(TILE, |x, y| noise((x * 0.7).floor(), (y / 2.0).floor())));
+    assert!(enlarged < 0.36 * bits_a_sample(&grid(TILE, noise)), "{enlarged}");
+}
+
+#[test]
+fn unevenly_spaced_heights_cost_about_what_their_ranks_do() {
+    let curved = |curve: fn(f64) -> f64| {
+        let mut rng = Rng::with_seed(7);
+        bits_a_sample(&grid(TILE, |x, y| if x == y { f32::NAN } else { curve(hills(&mut rng, x, y)) as f32 }))
+    };
+    let (ranks, bits) = (curved(|steps| steps), curved(|steps| steps.powf(2.2) / 1e3 - 2000.0));
+    assert!(bits < ranks + 0.3, "{bits}, not {ranks}");
+}
+
+fn town(rng: &mut Rng, x: f64, y: f64) -> f32 {
+    let is_built = (x + 0.4 * y) % 14.0 < 8.0 && (y - 0.4 * x).rem_euclid(11.0) < 7.0;
+    if is_built { 20.0 + f32::from(rng.u8(..4)) } else { 0.0 }
+}
+
+#[test]
+fn the_ground_between_buildings_costs_what_holes_do() {
+    let with_ground = |ground: f32| {
+        let mut rng = Rng::with_seed(8);
+        bits_a_sample(&grid(TILE, |x, y| {
+            Some(town(&mut rng, x, y)).filter(|&roof| roof > 0.0).unwrap_or(ground)
+        }))
+    };
+    assert!(with_ground(0.0) < with_ground(f32::NAN) + 0.01);
+}
+
+#[test]
+fn a_run_comes_back() {
     let mut rng = Rng::with_seed(5);
     for len in [0, 1, 7, 8, 9, 3000] {
-        let (bytes, mut coded) = (Vec::from_iter((0..len).map(|_| rng.u8(..) >> rng.u8(..8))), Vec::new());
-        encode_bytes(Level::new(), &bytes, &mut coded);
-        let mut back = vec![0; len];
-        decode_bytes(Level::new(), &mut Reader(&coded), &mut back).unwrap();
-        assert_eq!(back, bytes);
+        let (numbers, mut coded) =
+            (Vec::from_iter((0..len).map(|_| rng.u32(..) >> rng.u8(..32))), Vec::new());
+        encode_run(Level::new(), &numbers, &mut coded);
+        assert_eq!(decode_run(Level::new(), &mut Reader(&coded), len), Ok(numbers));
     }
 }
 
@@ -146,10 +181,18 @@ fn damaged_bytes_give_the_same_outcome_on_every_instruction_set() {
             shape,
             &grid(shape, |x, y| if x + y > 50.0 { f32::NAN } else { (x / 9.0).floor() as f32 }),
         ),
+        round_trip(
+            shape,
+            &grid(shape, |x, y| town(&mut Rng::with_seed((x / 2.0) as u64), (x / 2.0).floor(), y)),
+        ),
+        round_trip(
+            shape,
+            &grid(shape, |x, y| (hills(&mut rng, x, y) / 4.0).round().exp2().ln_1p().sqrt() as f32),
+        ),
     ];
     let mut refused = 0;
     for case in 0..3000 {
-        let mut bytes = sound[case % 2].clone();
+        let mut bytes = sound[case % sound.len()].clone();
         let reach = bytes.len() >> rng.usize(..4);
         bytes[rng.usize(..reach)] = rng.u8(..);
         let outcome = |level| {

@@ -2,10 +2,10 @@ use std::fs;
 use std::sync::{Arc, LazyLock};
 
 use fastrand::Rng;
-use quadrel::terrain::detail::stored::CoarseSource;
+use quadrel::terrain::detail::stored::{CoarseSource, NodeShape};
 use quadrel::terrain::detail::{SelectOptions, Selection, StreamOptions, Streamer};
 use quadrel::terrain::{TileHeights, TileId};
-use quadrel::{Axis, Camera, Lens, Terrain};
+use quadrel::{Axis, Camera, Lens};
 
 use super::super::bytes::Number;
 use super::super::header::Header;
@@ -37,8 +37,8 @@ static VERSION_1: LazyLock<Vec<u8>> =
 fn a_file_of_version_1_is_read() {
     let file = open(&VERSION_1).unwrap();
     assert!(samples(&file.heights()).unwrap() == samples(&specimen()).unwrap());
-    let verified = verify_against(&file, &specimen()).unwrap();
-    assert_eq!((verified.tiles, verified.coarse_nodes, verified.image_patches), (5, 10, 2));
+    let report = verify_against(&file, &specimen()).unwrap();
+    assert_eq!((report.tiles, report.coarse_nodes, report.image_patches), (5, 10, 2));
     let node = NodeId { level: 12, column: 0, row: 0 };
     assert!(file.imagery().unwrap().patch(node).unwrap() == SPECIMEN_IMAGERY.patch(node).unwrap());
 }
@@ -124,7 +124,7 @@ impl Mender {
 fn exercise(file: &TerrainFile, thoroughly: bool) -> Result<()> {
     let _ = (file.statistics(), file.heights().is_void(Window::whole(file.frame())));
     if thoroughly {
-        let terrain = Arc::new(Terrain::open(Arc::new(file.clone()), 64 << 20)?);
+        let terrain = Arc::new(file.terrain(64 << 20)?);
         let _ = terrain.height_at(DVec2::new(3000.0, 20.0));
         let lens = Lens::Perspective { fov_degrees: 90.0 };
         let camera = Camera::new([2e3, 30.0, 9e3].into(), [2e4, 40.0, 0.0].into(), Axis::Z, lens, [64, 48])?;
@@ -198,7 +198,7 @@ fn a_length_is_checked_before_anything_is_allocated() {
 /// entries or to the contents, and every checksum right.
 fn miswritten(
     change: impl Fn(&TerrainFile, &mut Header, NodeId, &mut Entry, &mut Vec<u8>),
-) -> Result<Verified> {
+) -> Result<VerifyReport> {
     let file = build_temporary(&formula(600, 300, hills), &BuildOptions::default())?;
     let (mut header, index) = (file.0.header.clone(), &file.0.terrain);
     let mut writer = store::Writer::temporary()?;
@@ -207,7 +207,7 @@ fn miswritten(
     for (node, entry) in &mut page.0 {
         let mut bytes = index.store.read(entry.content, &"a block")?;
         change(&file, &mut header, *node, entry, &mut bytes);
-        entry.content = writer.append(&bytes)?;
+        entry.content = if bytes.is_empty() { Block::default() } else { writer.append(&bytes)? };
     }
     header.terrain.top_page = page.write(&mut writer)?;
     writer.append(&vec![0; (header.file_len - file.bytes()) as usize])?;
@@ -228,16 +228,6 @@ fn the_check_finds_what_a_faulty_writer_would_do() {
         "its range",
     );
     assert_refused(miswritten(|_, _, _, entry, _| entry.range[1] += 1.0), "not those that the index states");
-    let scale_errors = |factor: f32| {
-        miswritten(move |file: &TerrainFile, _: &mut Header, node, _: &mut Entry, bytes: &mut Vec<u8>| {
-            if let Some(mut content) = file.coarse_node(node).unwrap() {
-                content.mesh.errors.iter_mut().for_each(|error| *error *= factor);
-                *bytes = coarse::encode(&content);
-            }
-        })
-    };
-    assert_refused(scale_errors(0.9), "do not confirm its mesh and errors");
-    scale_errors(1.01).unwrap();
     let tear = |file: &TerrainFile, _: &mut Header, node: NodeId, _: &mut Entry, bytes: &mut Vec<u8>| {
         let id = TileId { column: 1, row: 0 };
         if node == id.into() {
@@ -248,6 +238,52 @@ fn the_check_finds_what_a_faulty_writer_would_do() {
         }
     };
     assert_refused(miswritten(tear), "its west edge differs");
+}
+
+/// The file with a change to each of its coarse meshes.
+fn remeshed(change: impl Fn(&TerrainFile, NodeId, &mut NodeShape)) -> Result<VerifyReport> {
+    miswritten(|file, _, node, _, bytes| {
+        if let Some(mut content) = file.coarse_node(node).unwrap() {
+            change(file, node, &mut content.mesh);
+            *bytes = coarse::encode(&content);
+        }
+    })
+}
+
+#[test]
+fn any_mesh_passes_whose_errors_are_true() {
+    remeshed(|_, _, mesh| mesh.errors.iter_mut().for_each(|error| *error *= 1.01)).unwrap();
+    // Only the cuts from the sixth on, which no builder of ours would store.
+    remeshed(|_, _, mesh| {
+        mesh.errors.drain(..5);
+        mesh.splits.iter_mut().filter(|cuts| **cuts > 0).for_each(|cuts| *cuts = (*cuts).max(6) - 5);
+        mesh.errors.fill(1e6);
+    })
+    .unwrap();
+    let two_triangles = |error: f32| {
+        remeshed(move |_, _, mesh| {
+            *mesh = NodeShape { errors: vec![error], splits: vec![0], heights: mesh.heights[..4].to_vec() };
+        })
+    };
+    // They have corners outside the grid, so they leave out surface; the root's hypotenuse is 14,482 m.
+    two_triangles(14_500.0).unwrap();
+    assert_refused(two_triangles(14_400.0), "than its errors state");
+}
+
+#[test]
+fn a_false_mesh_is_found() {
+    for cut in [0, 3, 9] {
+        let understated = |_: &TerrainFile, node: NodeId, mesh: &mut NodeShape| {
+            let error = mesh.errors[cut] * if node.level == 9 { 0.9 } else { 1.0 };
+            mesh.errors[..=cut].iter_mut().for_each(|other| *other = other.min(error));
+        };
+        assert_refused(remeshed(understated), "than its errors state");
+    }
+    assert_refused(remeshed(|_, _, mesh| mesh.heights[0] += 0.001), "off the surface");
+    assert_refused(remeshed(|_, _, mesh| mesh.heights[2] = 1.0), "outside the grid");
+    assert_refused(remeshed(|_, _, mesh| mesh.splits[0] = 1), "crack");
+    assert_refused(remeshed(|_, _, mesh| mesh.splits.push(0)), "do not fit");
+    assert_refused(miswritten(|_, _, node, _, bytes| bytes.retain(|_| node.level != 9)), "missing");
 }
 
 #[test]
@@ -262,6 +298,15 @@ fn a_difference_from_the_source_is_named() {
     };
     assert_refused(verify_against(&file, &with(-1.5)), "at column 456, row 290 it has");
     assert_refused(verify_against(&file, &with(f32::NAN)), "the source has a hole");
+}
+
+#[test]
+fn another_kind_of_file_is_not_replaced() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("survey.tif");
+    fs::write(&path, "heights").unwrap();
+    assert_refused(build(&formula(9, 9, hills), &path, &BuildOptions::default()), "not replaced");
+    assert_eq!(fs::read(&path).unwrap(), b"heights");
 }
 
 #[test]

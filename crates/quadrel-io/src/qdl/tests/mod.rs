@@ -106,7 +106,7 @@ fn samples(source: &dyn HeightSource) -> quadrel::Result<Vec<Option<u32>>> {
     Ok(Heightmap::read_from(source)?.heights().iter().map(bits).collect())
 }
 
-fn verify_against(file: &TerrainFile, source: &dyn HeightSource) -> Result<Verified> {
+fn verify_against(file: &TerrainFile, source: &dyn HeightSource) -> Result<VerifyReport> {
     file.verify(&VerifyOptions { against: Some(source), ..VerifyOptions::default() })
 }
 

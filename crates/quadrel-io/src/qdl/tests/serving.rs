@@ -98,11 +98,11 @@ fn answer(mut stream: &TcpStream, content: &Mutex<Vec<u8>>, act: impl Fn() -> Ac
 #[test]
 fn opening_takes_two_requests_and_a_tile_one() {
     let server = serve(|_| Act::Serve);
-    let file = TerrainFile::open(server.address.as_ref()).unwrap();
+    let file = TerrainFile::open(&server.address).unwrap();
     assert_eq!(server.requests.load(SeqCst), 2);
     file.read_tile(TileId { column: 1, row: 0 }, &mut tile::blank()).unwrap();
     assert_eq!((server.requests.load(SeqCst), server.connections.load(SeqCst)), (3, 1));
-    assert!(!file.was_downloaded() && is_terrain_file(server.address.as_ref()));
+    assert!(!file.was_downloaded() && is_terrain_file(&server.address));
     assert_whole(&file);
 }
 
@@ -226,7 +226,7 @@ impl Nginx {
     }
 
     fn open(&self, path: &str) -> Result<TerrainFile> {
-        TerrainFile::open(format!("http://127.0.0.1:{}/{path}", self.port).as_ref())
+        TerrainFile::open(format!("http://127.0.0.1:{}/{path}", self.port))
     }
 }
 

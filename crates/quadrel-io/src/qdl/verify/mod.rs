@@ -1,8 +1,11 @@
 //! Checks all of a file.
 
+mod meshes;
 mod source;
 mod terrain;
+mod triangle;
 
+use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 
@@ -21,7 +24,7 @@ pub struct VerifyOptions<'a> {
     /// The source that the file was built from, to compare every height with.
     pub against: Option<&'a dyn HeightSource>,
     /// The most memory to hold, beside what the source does. The default is 512 MiB.
-    pub memory_bytes: u64,
+    pub memory_bytes: usize,
     /// Hears how far the check is.
     pub progress: OnProgress<'a>,
 }
@@ -33,10 +36,16 @@ impl Default for VerifyOptions<'_> {
     }
 }
 
+impl fmt::Debug for VerifyOptions<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.debug_struct("VerifyOptions").field("memory_bytes", &self.memory_bytes).finish_non_exhaustive()
+    }
+}
+
 /// What a file that passed its check holds.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
-pub struct Verified {
+pub struct VerifyReport {
     /// Tiles that have a sample.
     pub tiles: u64,
     /// Stored meshes of squares larger than a tile.
@@ -51,21 +60,21 @@ impl TerrainFile {
     /// Reads the whole file and returns its first fault, if it has one.
     ///
     /// Every byte must be under a right checksum; every range and statistic must be that of the
-    /// tiles; tiles must agree on their shared edges; and each coarse node, with the errors that it
-    /// states, must be the one that the tiles give. A source must have the same placement and holes,
-    /// and heights within the file's stated error.
-    pub fn verify(&self, options: &VerifyOptions) -> Result<Verified> {
+    /// tiles; tiles must agree on their shared edges; and every cut of every coarse mesh is measured
+    /// against the tiles, and must keep its stated error. A source must have the same placement and
+    /// holes, and heights within the file's stated error.
+    pub fn verify(&self, options: &VerifyOptions) -> Result<VerifyReport> {
         let (header, index) = (&self.0.header, &self.0.terrain);
         if let Some(source) = options.against {
             source::check_frame(self, source.frame())?;
         }
-        let threads = threads_within(options.memory_bytes / 2, THREAD_BYTES);
+        let threads = threads_within(options.memory_bytes as u64 / 2, THREAD_BYTES);
         let mut walk = Walk { progress: options.progress, bytes: 0, ends: 0 };
         walk.cover(index, Block::of(0, &index.store.header))?;
 
         let mut terrain = TerrainCheck::new(self, threads);
         walk.layer(index, &mut |id, page| terrain.check_page(id, page))?;
-        let mut verified = terrain.finish()?;
+        let mut report = terrain.finish()?;
 
         let mut check_contents = |index: &Index, check: &(dyn Fn(NodeId, Entry) -> Result<()> + Sync)| {
             let mut count = 0;
@@ -77,7 +86,7 @@ impl TerrainFile {
         };
         if let Some(imagery) = &self.0.imagery {
             let check = |node, entry| imagery::read(&imagery.0, node, entry).map(drop);
-            verified.image_patches = check_contents(&imagery.0, &check)?;
+            report.image_patches = check_contents(&imagery.0, &check)?;
         }
         for &layer in &header.unknown {
             let check =
@@ -87,9 +96,9 @@ impl TerrainFile {
         if walk.ends != scramble(header.file_len).wrapping_sub(scramble(0_u64)) {
             return Err(overlap(index));
         }
-        verified.largest_difference =
+        report.largest_difference =
             options.against.map(|source| source::compare(self, source, options)).transpose()?;
-        Ok(verified)
+        Ok(report)
     }
 }
 

@@ -39,7 +39,7 @@ pub(super) fn check_frame(file: &TerrainFile, source: &Frame) -> Result<()> {
 /// Returns the largest difference.
 pub(super) fn compare(file: &TerrainFile, source: &dyn HeightSource, options: &VerifyOptions) -> Result<f64> {
     let (frame, stored) = (file.frame(), file.heights());
-    let pace = Pace::new(source, options.memory_bytes);
+    let pace = Pace::new(source, options.memory_bytes as u64);
     let runs = pace.runs(frame, |window| source.is_void(window) && stored.is_void(window));
     let compare_run = |(ours, theirs): &mut (RunReader, RunReader), run: Run| {
         let mut largest = 0.0_f64;

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use quadrel::terrain::detail::stored::{CoarseBuilder, CoarseNode, CoarseSource};
-use quadrel::terrain::{NodeId, TILE_SIDE, TileHeights, TileId, TileSource, Window};
+use quadrel::terrain::detail::stored::CoarseSource;
+use quadrel::terrain::{NodeId, TILE_SIDE, TileHeights, TileId, Window};
 
-use super::{Verified, scramble};
+use super::meshes::{Area, Cuts};
+use super::triangle::Tile;
+use super::{VerifyReport, scramble};
 use crate::Result;
 use crate::qdl::index::{Entry, Named, Page};
 use crate::qdl::pipeline::in_order;
@@ -20,26 +22,20 @@ type Seam = (u32, u32, &'static str);
 pub(super) struct TerrainCheck<'a> {
     file: &'a TerrainFile,
     threads: usize,
-    builder: CoarseBuilder,
     /// The hash of each edge with a sample whose other tile has not come yet.
     open_seams: BTreeMap<Seam, u64>,
     tally: Tally,
-    /// Coarse nodes in the index, which must come to those that the tiles give.
-    listed: u64,
-    verified: Verified,
+    report: VerifyReport,
 }
 
 impl<'a> TerrainCheck<'a> {
     pub fn new(file: &'a TerrainFile, threads: usize) -> Self {
-        let (builder, open_seams) = (CoarseBuilder::new(file.frame()), BTreeMap::new());
         Self {
             file,
             threads,
-            builder,
-            open_seams,
+            open_seams: BTreeMap::new(),
             tally: Tally::EMPTY,
-            listed: 0,
-            verified: Verified::default(),
+            report: VerifyReport::default(),
         }
     }
 
@@ -48,52 +44,34 @@ impl<'a> TerrainCheck<'a> {
         page.0.iter().try_for_each(|(node, entry)| check_range(file, *node, entry))?;
         let is_coarse =
             |(node, entry): &&(NodeId, Entry)| node.level > NodeId::TILE_LEVEL && entry.content.len > 0;
-        self.listed += page.0.iter().filter(is_coarse).count() as u64;
-        let check_leaf = |reader: &mut RunReader, (node, entry): (NodeId, Option<Entry>)| {
-            let finished =
-                coarse::add_stored(&self.builder, (&index.store, frame), (node, entry), &mut reader.tile)?;
-            for (node, made) in &finished {
-                if !file.coarse_node(*node)?.is_some_and(|stored| is_confirmed(&stored, made)) {
-                    let problem = "the tiles under it do not confirm its mesh and errors";
-                    return Err(index.store.damage(&coarse::name(*node), problem));
+        self.report.coarse_nodes += page.0.iter().filter(is_coarse).count() as u64;
+        let check_leaf = |(reader, above): &mut (RunReader, _), (node, entry): (NodeId, Option<Entry>)| {
+            let Some(entry) = entry else {
+                return check_meshes(file, &Area { node, tile: None }, above).map(|()| None);
+            };
+            let (id, heights) = (node.tile(), &mut reader.tile);
+            tile::read(&index.store, frame, id, entry, heights)?;
+            check_meshes(file, &Area { node, tile: Some(Tile::new(heights, entry.range)) }, above)?;
+            Ok(Some((tile::tally(id, frame, heights), seams(file, id, heights))))
+        };
+        in_order(self.threads, page.leaves(id, index.layer.root(), frame).into_iter(), check_leaf, |facts| {
+            let Some((tally, seams)) = facts else { return Ok(()) };
+            self.report.tiles += 1;
+            self.tally = self.tally.join(tally);
+            for (seam, hash) in seams {
+                match self.open_seams.remove(&seam) {
+                    Some(other) if other != hash => return Err(open_seam(file, seam)),
+                    Some(_) => {}
+                    None => _ = self.open_seams.insert(seam, hash),
                 }
             }
-            let id = node.tile();
-            let facts = entry.map(|_| (tile::tally(id, frame, &reader.tile), seams(file, id, &reader.tile)));
-            Ok((facts, finished.len()))
-        };
-        in_order(
-            self.threads,
-            page.leaves(id, index.layer.root(), frame).into_iter(),
-            check_leaf,
-            |(facts, finished)| {
-                self.verified.coarse_nodes += finished as u64;
-                let Some((tally, seams)) = facts else { return Ok(()) };
-                self.verified.tiles += 1;
-                self.tally = self.tally.join(tally);
-                for (seam, hash) in seams {
-                    match self.open_seams.remove(&seam) {
-                        Some(other) if other != hash => return Err(open_seam(file, seam)),
-                        Some(_) => {}
-                        None => _ = self.open_seams.insert(seam, hash),
-                    }
-                }
-                Ok(())
-            },
-        )
+            Ok(())
+        })
     }
 
-    pub fn finish(self) -> Result<Verified> {
+    pub fn finish(self) -> Result<VerifyReport> {
         if let Some(&seam) = self.open_seams.keys().next() {
             return Err(open_seam(self.file, seam));
-        }
-        if self.listed != self.verified.coarse_nodes {
-            return Err(self
-                .file
-                .0
-                .terrain
-                .store
-                .damage(&"the index", "it has a mesh where there is no surface"));
         }
         // The sum depends a little on its order.
         let stated = &self.file.0.header;
@@ -107,7 +85,7 @@ impl<'a> TerrainCheck<'a> {
                 .store
                 .damage(&"the header", "its statistics are not those of the tiles"));
         }
-        Ok(self.verified)
+        Ok(self.report)
     }
 }
 
@@ -130,14 +108,20 @@ fn check_range(file: &TerrainFile, node: NodeId, entry: &Entry) -> Result<()> {
     }
 }
 
-/// Whether a stored node has the triangles that the tiles give, and states no smaller errors. Its
-/// shading carries no bound, so any will do.
-fn is_confirmed(stored: &CoarseNode, made: &CoarseNode) -> bool {
-    let heights = |node: &CoarseNode| Vec::from_iter(node.mesh.heights.iter().map(|&height| key(height)));
-    let (errors, least) = (&stored.mesh.errors, &made.mesh.errors);
-    (stored.range, &stored.mesh.splits, heights(stored)) == (made.range, &made.mesh.splits, heights(made))
-        && errors.len() == least.len()
-        && errors.iter().zip(least).all(|(error, least)| error >= least)
+/// Measures the mesh of every node above an area. `above` keeps those of the area before, by level.
+fn check_meshes(file: &TerrainFile, area: &Area, above: &mut BTreeMap<u32, Cuts>) -> Result<()> {
+    let (index, mut node) = (&file.0.terrain, area.node);
+    while node.level < index.layer.root_level {
+        node = node.parent();
+        let damage = |problem| index.store.damage(&coarse::name(node), problem);
+        if above.get(&node.level).is_none_or(|cuts| cuts.node != node) {
+            // Its shading carries no bound, so any will do.
+            let mesh = file.coarse_node(node)?.map(|stored| stored.mesh);
+            above.insert(node.level, Cuts::new(node, mesh.as_ref(), file.frame()).map_err(damage)?);
+        }
+        above[&node.level].measure(area, file.frame()).map_err(damage)?;
+    }
+    Ok(())
 }
 
 fn key(height: f32) -> Option<u32> {

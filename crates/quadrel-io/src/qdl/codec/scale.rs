@@ -3,24 +3,24 @@
 
 use super::{HOLE, PLANE_LIMIT, Shape};
 
-/// The most steps from a lattice's offset.
+/// The most steps from a scale's offset.
 const MAX_STEPS: f64 = PLANE_LIMIT as f64;
 
 /// The heights `offset + steps x step`, each rounded to `f32`.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Lattice {
+pub struct Scale {
     pub offset: f64,
     pub step: f64,
 }
 
-impl Lattice {
+impl Scale {
     #[inline(always)]
     pub fn height(self, steps: i32) -> f32 {
         let height = (self.offset + f64::from(steps) * self.step) as f32;
         if steps == HOLE { f32::NAN } else { height }
     }
 
-    /// The steps to the nearest height of the lattice.
+    /// The steps to the nearest height of the scale.
     #[inline(always)]
     pub fn steps(self, height: f32) -> i32 {
         // Adding this leaves the rounded number in the low bits; unlike a cast, it vectorises.
@@ -33,7 +33,7 @@ impl Lattice {
         self.height(self.steps(height)) == height
     }
 
-    /// The coarsest lattice that holds nearly all of the heights; `likely` is worth a try.
+    /// The coarsest scale that holds nearly all of the heights; `likely` is worth a try.
     /// `None` if they are all alike.
     pub fn find(shape: Shape, heights: &[f32], likely: Option<Self>) -> Option<Self> {
         let probes = probes(shape, heights);
@@ -47,11 +47,11 @@ impl Lattice {
         let finest = Self { offset: 0.0, step: spacing };
 
         let decimal = [1.0, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6].map(|step| Self { offset: 0.0, step });
-        let exact = decimal.into_iter().chain(likely).filter(|lattice| {
-            lattice.step > spacing
-                && probes.iter().filter(|&&probe| !lattice.holds(probe)).nth(probes.len() / 4).is_none()
+        let exact = decimal.into_iter().chain(likely).filter(|scale| {
+            scale.step > spacing
+                && probes.iter().filter(|&&probe| !scale.holds(probe)).nth(probes.len() / 4).is_none()
         });
-        let exact = exact.map(|lattice| lattice.widened(&probes)).max_by(|a, b| a.step.total_cmp(&b.step));
+        let exact = exact.map(|scale| scale.widened(&probes)).max_by(|a, b| a.step.total_cmp(&b.step));
         let finest = finest.widened(&probes);
         let best = exact.filter(|exact| exact.step >= finest.step).unwrap_or(finest);
         Some(fitted(&probes, spacing).filter(|fitted| fitted.step > 1.9 * best.step).unwrap_or(best))
@@ -102,9 +102,9 @@ fn probes(shape: Shape, heights: &[f32]) -> Vec<f32> {
     probes
 }
 
-/// A lattice of any step and offset, as a scaled 16-bit image or feet turned to metres have, that
+/// A scale of any step and offset, as a scaled 16-bit image or feet turned to metres have, that
 /// holds each probe to within a few times the floats' `spacing`.
-fn fitted(probes: &[f32], spacing: f64) -> Option<Lattice> {
+fn fitted(probes: &[f32], spacing: f64) -> Option<Scale> {
     let slack = 3.0 * spacing;
     let mut gaps: Vec<f64> = probes.windows(2).map(|pair| f64::from(pair[1]) - f64::from(pair[0])).collect();
     gaps.retain(|&gap| gap > slack);
@@ -128,7 +128,7 @@ fn fitted(probes: &[f32], spacing: f64) -> Option<Lattice> {
         .fold([0.0; 4], |[a, b, c, d], (x, y)| [a + x, b + y, c + x * x, d + x * y])
         .map(|sum| sum / probes.len() as f64);
     let step = (xy - x * y) / (xx - x * x);
-    let lattice = Lattice { offset: first + y - step * x, step };
-    let is_near = |&probe: &f32| f64::from(lattice.height(lattice.steps(probe)) - probe).abs() <= slack;
-    probes.iter().all(is_near).then_some(lattice)
+    let scale = Scale { offset: first + y - step * x, step };
+    let is_near = |&probe: &f32| f64::from(scale.height(scale.steps(probe)) - probe).abs() <= slack;
+    probes.iter().all(is_near).then_some(scale)
 }
