@@ -71,10 +71,15 @@ impl Pairs<'_> {
         } else {
             (theirs, their_border, ours)
         };
+        let (mut found, mut touching) = ([0; CAPACITY], 0);
         for lane in lanes(border) {
             // This box is a little larger than its item, so nothing is sure.
             let maybe = many.overlapping(simd, many.ruler.steps(&few.get(lane)), CAPACITY).maybe;
-            self.add(few.slots[lane], many, Verdict { maybe, sure: 0 })?;
+            found[lane] = maybe;
+            touching |= u64::from(maybe != 0) << lane;
+        }
+        for lane in lanes(touching) {
+            self.add(few.slots[lane], many, Verdict { maybe: found[lane], sure: 0 })?;
         }
         ControlFlow::Continue(())
     }

@@ -34,7 +34,7 @@ impl Index {
         let margin =
             (8.0 * f64::from(ROUNDING) * size + 32.0 * f64::EPSILON * origin.abs().max_element()) as f32;
         // Where single precision would overflow or underflow, the exact test decides alone.
-        let culler = if (1.0 / FAR..FAR).contains(&(size as f32)) {
+        let culler = if (1e-12..FAR).contains(&(size as f32)) {
             Culler { view: LocalView::new(view, origin, extent.as_dvec3()), margin, trusted: u64::MAX }
         } else {
             Culler { view: LocalView::new(&View::EVERYTHING, origin, extent.as_dvec3()), margin, trusted: 0 }
