@@ -44,11 +44,11 @@ after(async () => {
 });
 
 /**
- * Opens a folder's page, and fails on any error or request that leaves the server.
+ * Opens a folder's page. Any error, and any request that would leave the server, is added to `faults`.
  * @param {string} output
- * @param {(page: import("playwright-core").Page) => Promise<void>} use
+ * @returns {Promise<{page: import("playwright-core").Page, faults: string[]}>}
  */
-async function visit(output, use) {
+async function open(output) {
   const origin = `http://127.0.0.1:${server.address().port}/`;
   const page = await browser.newPage({ viewport: { width: 640, height: 400 } });
   const faults = [];
@@ -60,6 +60,26 @@ async function visit(output, use) {
   page.on("response", (response) => response.ok() || faults.push(response.url()));
   page.on("console", (message) => /error|fail/i.test(message.text()) && faults.push(message.text()));
   await page.goto(`${origin}${basename(output)}/index.html`, { timeout: 120_000 });
+  return { page, faults };
+}
+
+/**
+ * @param {import("playwright-core").Page} page
+ * @param {string} name
+ */
+async function photograph(page, name) {
+  if (process.env.SCREENSHOTS) {
+    await page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}.png`), timeout: 120_000 });
+  }
+}
+
+/**
+ * Waits for a folder's page to show its tiles, and fails on any fault.
+ * @param {string} output
+ * @param {(page: import("playwright-core").Page) => Promise<void>} use
+ */
+async function visit(output, use) {
+  const { page, faults } = await open(output);
   await page.evaluate(async () => {
     const { widget } = await window.shown;
     widget.scene.msaaSamples = 1;
@@ -98,9 +118,7 @@ async function look(page, name) {
     draw();
     return { background: pixels.filter((pixel) => pixel === 0xffff00ff).length, colours: new Set(pixels).size };
   });
-  if (process.env.SCREENSHOTS) {
-    await page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}.png`), timeout: 120_000 });
-  }
+  await photograph(page, name);
   return seen;
 }
 
@@ -171,3 +189,11 @@ test("a local tileset is shown", { timeout: 400_000 }, () =>
     assert.ok(colours > 50 && background > 10_000 && background < 230_000, `${colours} colours, ${background} empty`);
   }),
 );
+
+test("by default a page asks before it loads anything from another server", async () => {
+  const { page, faults } = await open(exported(local, "3d-tiles"));
+  await page.getByRole("button", { name: "cesium.com" }).waitFor();
+  await photograph(page, "question");
+  await page.close();
+  assert.deepEqual(faults, []);
+});

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
 use benchmarks::report::on_one_thread;
 use benchmarks::scenes::HeightmapArgs;
 use clap::Parser;
@@ -30,8 +30,8 @@ struct Args {
     /// The maximum errors, as a cell's width over these
     #[arg(long, value_delimiter = ',', default_value = "4,10,16")]
     per_cell: Vec<f64>,
-    /// Any of degrees, utm (both quantized meshes) and 3d-tiles
-    #[arg(long, value_delimiter = ',', default_value = "degrees,utm,3d-tiles")]
+    /// Any of degrees, utm (both quantized meshes), 3d-tiles and chunks
+    #[arg(long, value_delimiter = ',', default_value = "degrees,utm,3d-tiles,chunks")]
     rows: Vec<String>,
     /// Where the tiles are written [default: the temporary folder]
     #[arg(long)]
@@ -47,12 +47,16 @@ fn main() -> Result<()> {
         "", "asked m", "Msamples/s", "tiles", "MB", "stated m", "true m"
     );
     for row in &args.rows {
-        ensure!(["degrees", "utm", "3d-tiles"].contains(&&**row), "there is no row {row}");
+        let format = match &**row {
+            "degrees" | "utm" => TileFormat::QuantizedMesh,
+            "3d-tiles" => TileFormat::Tiles3d,
+            "chunks" => TileFormat::Chunks { cells: 256, levels: 3 },
+            _ => bail!("there is no row {row}"),
+        };
         let map = match row == "degrees" {
             true => placed(&flat, 4326, DVec2::new(6.1234, 44.4321), cell_m / 111_000.0)?,
             false => placed(&flat, 32631, DVec2::new(400_000.0, 4_900_000.0), cell_m)?,
         };
-        let format = if row == "3d-tiles" { TileFormat::Tiles3d } else { TileFormat::QuantizedMesh };
         for max_error_m in args.per_cell.iter().map(|parts| cell_m / parts) {
             let folder = tempfile::tempdir_in(args.folder.clone().unwrap_or_else(std::env::temp_dir))?;
             // Without a geoid, the row in degrees can be compared with its source directly.

@@ -70,12 +70,23 @@ impl Undulation {
         };
         let first = (area.min / spacing).floor();
         let size = ((area.max / spacing).floor() - first + 2.0).as_uvec2();
-        let node = |at: u32| {
-            let place = (first + UVec2::new(at % size.x, at / size.x).as_dvec2()) * spacing;
-            egm96::egm96_compute_altitude_offset(place.y, place.x) as f32
+        let row = |y: u32| {
+            let latitude = (first.y + f64::from(y)) * spacing;
+            // Towards a pole the nodes of a row crowd together. A long row interpolates some of them.
+            let crowding = latitude.to_radians().cos().abs().recip() as u32;
+            let stride = 1 << crowding.min(size.x / 45).max(1).ilog2();
+            let exact = |known: u32| {
+                let longitude = (first.x + f64::from(known * stride)) * spacing;
+                egm96::egm96_compute_altitude_offset(latitude, longitude) as f32
+            };
+            let known: Vec<f32> = (0..=(size.x - 1).div_ceil(stride)).into_par_iter().map(exact).collect();
+            (0..size.x).map(move |x| {
+                let [west, east] = [x / stride, x.div_ceil(stride)].map(|at| known[at as usize]);
+                west + (east - west) * (x % stride) as f32 / stride as f32
+            })
         };
         let to_node = DAffine2::from_scale_angle_translation(DVec2::splat(1.0 / spacing), 0.0, -first);
-        Self::from_nodes(to_node, size, (0..size.element_product()).into_par_iter().map(node).collect())
+        Self::from_nodes(to_node, size, (0..size.y).flat_map(row).collect())
     }
 
     fn read(path: &Path, area: Rect) -> Result<Self> {

@@ -47,6 +47,7 @@ impl Rise {
         let (most, scaled) =
             (&mut self.most[usize::from(normal.z <= self.exact_size)], normal.abs().xy().dot(shift));
         if scaled > *most * normal.z {
+            std::hint::cold_path();
             *most = scaled / normal.z;
         }
     }

@@ -39,9 +39,8 @@ pub fn split_triangles(sides: [bool; 4], children: [bool; 4]) -> &'static Fan {
 /// Up to eight triangles around a square's centre.
 #[derive(Clone, Copy)]
 pub struct Fan {
-    /// Padded to a fixed length, so that hot loops can copy it without branching.
-    pub padded: [Corners; 8],
-    pub count: u8,
+    padded: [Corners; 8],
+    count: u8,
 }
 
 impl Fan {

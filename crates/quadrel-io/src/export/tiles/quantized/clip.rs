@@ -86,7 +86,7 @@ impl TileMesh {
                 | (u8::from(is_cramped) * CRAMPED)
         };
         let flags: Vec<u8> = points.vertices.iter().map(flags).collect();
-        let mut outer = Vec::new();
+        let mut outer = Vec::with_capacity(8 * mesh.triangles.len().isqrt());
         mesh.triangles.retain(|&[a, b, c]| {
             let [p, q, r] = [flags[a as usize], flags[b as usize], flags[c as usize]];
             if p | q | r != 0 && p & q & r & BEYOND == 0 {
@@ -118,17 +118,22 @@ impl TileMesh {
     fn cut(&mut self, triangle: [u32; 3], flags: u8, Cutter { made, polygon, kept }: &mut Cutter) {
         let Rect { min, max } = self.square;
         polygon.clear();
-        polygon.extend(triangle.map(|vertex| {
-            let (point, normal) =
-                (self.points.vertices[vertex as usize], self.points.normals[vertex as usize]);
-            Corner { point, normal: normal.normalize_or_zero(), vertex: Some(vertex) }
-        }));
+        for vertex in triangle {
+            let normal = self.points.normals[vertex as usize];
+            polygon.push(Corner {
+                point: self.points.vertices[vertex as usize],
+                normal,
+                vertex: Some(vertex),
+            });
+        }
         for (side, bound, inward) in [(0, min.x, 1.0), (2, max.x, -1.0), (1, min.y, 1.0), (3, max.y, -1.0)] {
             let (axis, Some(&(mut from))) = (side % 2, polygon.last().filter(|_| flags >> side & 1 != 0))
             else {
                 continue;
             };
             let depth = |corner: Corner| (corner.point[axis] - bound) * inward;
+            let unit =
+                |corner: Corner| corner.vertex.map_or(corner.normal, |_| corner.normal.normalize_or_zero());
             kept.clear();
             for &to in &*polygon {
                 if depth(from) * depth(to) < 0.0 {
@@ -139,7 +144,7 @@ impl TileMesh {
                     // The normal that shading would give there, so that the border does not show.
                     kept.push(Corner {
                         point,
-                        normal: low.normal.lerp(high.normal, share as f32),
+                        normal: unit(low).lerp(unit(high), share as f32),
                         vertex: None,
                     });
                 }
@@ -187,7 +192,9 @@ impl TileMesh {
                 found.push((place.to_array().map(round), place.element_sum().to_bits(), vertex));
             }
         }
-        found.sort_unstable();
+        found.sort_unstable_by_key(|&([u, v], along, _)| {
+            u128::from(u) << 80 | u128::from(v) << 64 | u128::from(along)
+        });
         let (mut merged_m, height) = (0_f64, |vertex: u32| self.points.vertices[vertex as usize].z);
         for alike in found.chunk_by(|a, b| a.0 == b.0) {
             let (place, _, first) = alike[0];

@@ -93,12 +93,14 @@ impl FirstUse {
     fn of(vertices: usize, triangles: Vec<[u32; 3]>) -> Self {
         let mut codes = triangles.into_flattened();
         let (mut order, mut numbers, mut used) = (vec![0; vertices + 1], vec![UNUSED; vertices], 0);
-        // Whether a vertex is new is as good as random, so the loop does not branch on it.
+        // Whether a vertex is new is as good as random, so the loop does not branch on it. With a list of
+        // its own for that, the count never waits for a number that was just stored.
+        let mut is_new = vec![true; vertices];
         for corner in &mut codes {
-            let number = numbers[*corner as usize].min(used);
-            (numbers[*corner as usize], order[used as usize]) = (number, *corner);
-            *corner = used - number;
-            used += u32::from(*corner == 0);
+            let vertex = *corner as usize;
+            numbers[vertex] = numbers[vertex].min(used);
+            order[used as usize] = std::mem::replace(corner, used - numbers[vertex]);
+            used += u32::from(std::mem::take(&mut is_new[vertex]));
         }
         order.truncate(used as usize);
         Self { order, numbers, codes }

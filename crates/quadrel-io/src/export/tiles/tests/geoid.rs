@@ -47,3 +47,13 @@ fn a_grid_must_cover_the_terrain() {
     let error = Undulation::new(&geoid, around(30.0, 0.0, 70.0, 5.0), 1.0).err().unwrap().to_string();
     assert!(error.contains("geoid.asc") && error.contains("does not cover"), "{error}");
 }
+
+#[test]
+fn egm96_keeps_its_heights_where_rows_are_thinned() {
+    let cap = Rect::new(DVec2::new(-180.0, 89.0), DVec2::new(180.0, 90.0));
+    let geoid = Undulation::new(&Geoid::Egm96, cap, 1.0).unwrap();
+    for place in [[-179.75, 89.0], [3.25, 89.25], [100.5, 89.75], [180.0, 90.0]] {
+        let exact = egm96::egm96_compute_altitude_offset(place[1], place[0]);
+        assert!((geoid.at(place.into()) - exact).abs() < 0.02, "at {place:?}");
+    }
+}

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::clip::{clip, holds, overlap};
 use super::tile_walk::{TileWalk, is_split};
 use super::{Mesher, too_large};
-use crate::memory::with_huge_pages;
+use crate::memory::{prefetch, with_huge_pages};
 use crate::terrain::detail::errors::{Code, OutlineCost, error_of};
 use crate::terrain::detail::square::{Corners, POINTS, halves, split_triangles};
 use crate::terrain::detail::{GridMesh, NodeId};
@@ -21,6 +21,8 @@ const MAX_TRIANGLES: usize = 1 << 31;
 /// The most that a tile's piece takes while it is made.
 const PIECE_BYTES: usize = 4 << 20;
 
+/// Adding and subtracting this rounds an `f32`, in fewer steps than a cast.
+const WHOLE: f32 = (1 << 23) as f32;
 /// A step that no grid reaches.
 const NO_LATTICE: u32 = 1 << 31;
 
@@ -100,10 +102,15 @@ impl Mesher<'_> {
 
     pub(super) fn tile_piece(&self, tile: NodeId, cut: Cut) -> Result<GridMesh> {
         let codes = self.tile_codes(tile)?;
-        let walk = TileWalk::run(&codes, cut.threshold, cut.step as usize, overlap(tile, cut.window));
+        let [columns, rows] = overlap(tile, cut.window);
+        let walk = TileWalk::run(&codes, cut.threshold, cut.step as usize, [columns.clone(), rows.clone()]);
         let [column, row] = tile.origin();
         let vertices: Vec<[f32; 3]> = self.with_heights(tile, |heights| {
             let (heights, _) = heights.strided();
+            // Fetching whole rows in order is quicker than waiting for each vertex of a dense mesh.
+            if 16 * walk.places.len() > columns.len() * rows.len() {
+                rows.for_each(|row| prefetch(&heights[row * TILE_SIDE + columns.start], 4 * columns.len()));
+            }
             let vertex = |&at: &u32| {
                 [
                     (column + at % TILE_SIDE as u32) as f32,
@@ -228,17 +235,24 @@ impl Whole {
     /// Leaves each vertex's new number in `numbers`.
     fn append_vertices(&mut self, piece: &GridMesh) {
         let Self { mesh, seams, numbers } = self;
-        mesh.vertices.reserve(piece.vertices.len());
-        numbers.clear();
-        numbers.extend(piece.vertices.iter().map(|&vertex| {
-            let (place, next) = ([vertex[0] as u32, vertex[1] as u32], mesh.vertices.len() as u32);
-            let on_seam = place[0] % TILE_CELLS == 0 || place[1] % TILE_CELLS == 0;
-            let number = if on_seam { *seams.entry(place).or_insert(next) } else { next };
-            if number == next {
-                mesh.vertices.push(vertex);
+        // Most vertices are new, and are copied in runs between the others.
+        let (mut next, mut run_start) = (mesh.vertices.len() as u32, 0);
+        numbers.resize(piece.vertices.len(), 0);
+        for (at, (&[column, row, _], number)) in piece.vertices.iter().zip(numbers).enumerate() {
+            let is_on_seam =
+                |place: f32| (place / TILE_CELLS as f32 + WHOLE - WHOLE) * TILE_CELLS as f32 == place;
+            *number = next;
+            if is_on_seam(column) | is_on_seam(row) {
+                *number = *seams.entry([column as u32, row as u32]).or_insert(next);
             }
-            number
-        }));
+            if *number == next {
+                next += 1;
+            } else {
+                mesh.vertices.extend_from_slice(&piece.vertices[run_start..at]);
+                run_start = at + 1;
+            }
+        }
+        mesh.vertices.extend_from_slice(&piece.vertices[run_start..]);
         mesh.error = mesh.error.max(piece.error);
     }
 }

@@ -3,16 +3,31 @@
 //! Which vertices a square has is as good as random, so the walk does not branch on it: it writes
 //! every candidate, and counts only those that exist.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use crate::terrain::TILE_SIDE;
 use crate::terrain::detail::errors::Code;
 use crate::terrain::detail::grid::Grid;
-use crate::terrain::detail::square::{CENTRE, CORNERS, MIDDLES, POINTS, split_triangles};
+use crate::terrain::detail::square::{CENTRE, CORNERS, MIDDLES, POINTS};
 
 const SAMPLES: usize = TILE_SIDE * TILE_SIDE;
 /// For the candidate vertices of a square and its four children. Their triangles take twice that.
 const ROOM: usize = 25;
+
+thread_local! {
+    /// All zeros. Clearing only the entries that a walk set is far quicker, for a part of a tile.
+    static SPARE_NUMBERS: Cell<Option<Box<[u32; SAMPLES]>>> = const { Cell::new(None) };
+}
+
+/// A tile's mesh.
+pub struct Walked {
+    /// Of each vertex, among the tile's samples.
+    pub places: Vec<u32>,
+    pub triangles: Vec<[u32; 3]>,
+    /// The greatest error that is left.
+    pub reached: Code,
+}
 
 /// Whether a vertex is in the mesh; if not, its error counts towards the one that the mesh reaches.
 #[inline(always)]
@@ -22,11 +37,9 @@ pub fn is_split(code: Code, threshold: Code, reached: &mut Code) -> bool {
 }
 
 pub struct TileWalk<'a> {
-    /// Of each vertex, among the tile's samples.
-    pub places: Vec<u32>,
-    pub triangles: Vec<[u32; 3]>,
-    /// The greatest error that is left.
-    pub reached: Code,
+    places: Vec<u32>,
+    triangles: Vec<[u32; 3]>,
+    reached: Code,
     codes: &'a [Code; SAMPLES],
     threshold: Code,
     /// Squares wider than this many cells are split whatever their error.
@@ -41,7 +54,7 @@ pub struct TileWalk<'a> {
 
 impl<'a> TileWalk<'a> {
     /// Walks a tile that is split.
-    pub fn run(codes: &'a Grid<Code>, threshold: Code, step: usize, wanted: [Range<usize>; 2]) -> Self {
+    pub fn run(codes: &'a Grid<Code>, threshold: Code, step: usize, wanted: [Range<usize>; 2]) -> Walked {
         let [columns, rows] = &wanted;
         let count =
             |row: &[Code]| row[columns.clone()].iter().map(|&code| u16::from(code > threshold)).sum::<u16>();
@@ -60,7 +73,7 @@ impl<'a> TileWalk<'a> {
             codes,
             threshold,
             wanted,
-            numbers: bytemuck::zeroed_box(),
+            numbers: SPARE_NUMBERS.take().unwrap_or_else(bytemuck::zeroed_box),
             counts: [4, 0],
         };
         for (number, [x, y]) in CORNERS.into_iter().enumerate() {
@@ -70,7 +83,9 @@ impl<'a> TileWalk<'a> {
         walk.square(0, 0, TILE_SIDE / 2);
         walk.places.truncate(walk.counts[0]);
         walk.triangles.truncate(walk.counts[1]);
-        walk
+        walk.places.iter().for_each(|&place| walk.numbers[place as usize] = 0);
+        SPARE_NUMBERS.set(Some(walk.numbers));
+        Walked { places: walk.places, triangles: walk.triangles, reached: walk.reached }
     }
 
     /// Adds the triangles of a split square whose side is twice `half`, from 4 cells up.
@@ -121,8 +136,7 @@ impl<'a> TileWalk<'a> {
         let ([vertices, triangles], mut reached) = (self.counts, self.reached);
         let forced = self.forced(2 * half);
         let places = &mut self.places[vertices..vertices + 5];
-        // Sixteen, so that masking an index spares its bounds check.
-        let (mut numbers, mut sides, mut added) = ([0; 16], [false; 4], 1);
+        let (mut corners, mut middles, mut sides, mut added) = ([0; 4], [0; 4], [false; 4], 1);
         places[0] = place(CENTRE) as u32;
         self.numbers[place(CENTRE)] = vertices as u32 + 1;
         for side in 0..4 {
@@ -132,17 +146,18 @@ impl<'a> TileWalk<'a> {
             self.numbers[middle] |= u32::from(new) * (vertices + added + 1) as u32;
             places[added] = middle as u32;
             added += usize::from(new);
-            numbers[MIDDLES + side] = self.numbers[middle].wrapping_sub(1);
-            numbers[side] = self.numbers[place(side)] - 1;
+            middles[side] = self.numbers[middle].wrapping_sub(1);
+            corners[side] = self.numbers[place(side)] - 1;
         }
-        let fan = split_triangles(sides, children);
-        for (out, corners) in self.triangles[triangles..triangles + 8].iter_mut().zip(&fan.padded) {
-            *out = [
-                numbers[usize::from(corners[0] & 15)],
-                numbers[usize::from(corners[1] & 15)],
-                vertices as u32,
-            ];
+        // The triangles of `split_triangles`, without the look-ups in its table.
+        let (fan, mut count) = (&mut self.triangles[triangles..triangles + 8], 0);
+        for (side, next) in [(0, 1), (1, 2), (2, 3), (3, 0)] {
+            let to = std::hint::select_unpredictable(sides[side], middles[side], corners[next]);
+            fan[count] = [to, corners[side], vertices as u32];
+            count += usize::from(!children[side]);
+            fan[count] = [corners[next], middles[side], vertices as u32];
+            count += usize::from(sides[side] & !children[next]);
         }
-        (self.counts, self.reached) = ([vertices + added, triangles + usize::from(fan.count)], reached);
+        (self.counts, self.reached) = ([vertices + added, triangles + count], reached);
     }
 }
