@@ -3,14 +3,14 @@
 //! A triangle that is flat in grid space is bent by the projection, the ellipsoid and the geoid.
 //! The bend grows with the square of its size, so meshes keep every vertex of a square lattice.
 
-use foldhash::HashMap;
 use quadrel::Rect;
-use quadrel::glam::{DVec2, DVec3, Vec3};
+use quadrel::glam::DVec2;
 use quadrel::terrain::Window;
-use quadrel::terrain::detail::{GridMesh, MeshAround, Mesher};
+use quadrel::terrain::detail::{MeshAround, Mesher};
 
 use super::earth::{Earth, METRES_A_DEGREE, earth_centred, east_north_up, near};
 use super::lattice;
+use super::reshape::quarter;
 use crate::Result;
 
 /// Only cells that are many kilometres wide are split at all.
@@ -103,34 +103,4 @@ impl Bend {
         }
         Ok(around)
     }
-}
-
-/// The vertex halfway between two, which is added unless `middles` has it.
-pub(super) fn middle(
-    vertices: &mut Vec<[f32; 3]>,
-    middles: &mut HashMap<[u32; 2], u32>,
-    a: u32,
-    b: u32,
-) -> u32 {
-    *middles.entry([a.min(b), a.max(b)]).or_insert_with(|| {
-        vertices.push(Vec3::from(vertices[a as usize]).midpoint(vertices[b as usize].into()).into());
-        vertices.len() as u32 - 1
-    })
-}
-
-/// Cuts each triangle in four at the middles of its sides.
-fn quarter(mesh: &mut GridMesh) {
-    let (GridMesh { vertices, triangles, .. }, mut middles) = (mesh, HashMap::default());
-    let mut middle = |a: u32, b: u32| middle(vertices, &mut middles, a, b);
-    let parts = |&[a, b, c]: &[u32; 3]| {
-        let [ab, bc, ca] = [middle(a, b), middle(b, c), middle(c, a)];
-        [[a, ab, ca], [ab, b, bc], [ca, bc, c], [ab, bc, ca]]
-    };
-    *triangles = triangles.iter().flat_map(parts).collect();
-}
-
-/// A mesh's vertex in double precision.
-#[inline]
-pub(super) fn widened(vertex: [f32; 3]) -> DVec3 {
-    Vec3::from(vertex).as_dvec3()
 }

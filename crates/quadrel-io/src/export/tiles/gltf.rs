@@ -9,9 +9,10 @@ use quadrel::terrain::Window;
 use quadrel::terrain::detail::{GridMesh, Mesher};
 use quadrel::{Aabb, Axis, Rect};
 
-use super::bend::{Bend, widened};
+use super::bend::Bend;
 use super::interpolated::Interpolated;
 use super::job::Job;
+use super::reshape::{keep_triangles, widened};
 use super::slopes::{Normals, Rise, summed_normals};
 use super::window_in;
 use crate::Result;
@@ -61,13 +62,15 @@ impl GltfTiles<'_> {
     pub fn write(&self, node: NodeId, name: &Path) -> Result<Option<GltfTile>> {
         let (job, area) = (self.job, node.area());
         let Some(window) = window_in(job.frame(), area) else { return Ok(None) };
-        let around = self.bend.mesh(self.mesher, window, job.threshold(self.mesh_error_m))?.mesh;
+        let mut mesh = self.bend.mesh(self.mesher, window, job.threshold(self.mesh_error_m))?.mesh;
         let to_y_up = to_y_up(Axis::Z);
         let place = |grid| to_y_up * (self.place)(grid);
         let mut turn = Normals::new(job.frame(), &place);
         let mut in_a_metre = Rise::new(turn.cells_a_metre(area), true);
-        let sums = summed_normals(&around, &mut in_a_metre);
-        let (mut mesh, mut kept) = inner_part(around, area);
+        let sums = summed_normals(&mesh, &mut in_a_metre);
+        let is_inside: Vec<bool> =
+            mesh.vertices.iter().map(|&vertex| area.contains(widened(vertex).truncate())).collect();
+        let mut kept = keep_triangles(&mut mesh, |[a, b, c]| is_inside[a] & is_inside[b] & is_inside[c]);
         if mesh.triangles.is_empty() {
             return Ok(None);
         }
@@ -154,30 +157,4 @@ impl GltfTiles<'_> {
         }
         tops
     }
-}
-
-/// The triangles in an area with only their own vertices, and the number that each of those had.
-fn inner_part(mut mesh: GridMesh, area: Rect) -> (GridMesh, Vec<u32>) {
-    const OUTSIDE: u32 = u32::MAX;
-    let (mut kept, mut is_used) = (Vec::with_capacity(mesh.vertices.len()), vec![false; mesh.vertices.len()]);
-    let is_inside: Vec<bool> =
-        mesh.vertices.iter().map(|&vertex| area.contains(widened(vertex).truncate())).collect();
-    mesh.triangles.retain(|&[a, b, c]| {
-        let is_kept = is_inside[a as usize] & is_inside[b as usize] & is_inside[c as usize];
-        if is_kept {
-            (is_used[a as usize], is_used[b as usize], is_used[c as usize]) = (true, true, true);
-        }
-        is_kept
-    });
-    let number = |(vertex, is_used): (u32, bool)| match is_used {
-        true => {
-            kept.push(vertex);
-            kept.len() as u32 - 1
-        }
-        false => OUTSIDE,
-    };
-    let numbers: Vec<u32> = (0..).zip(is_used).map(number).collect();
-    mesh.triangles.as_flattened_mut().iter_mut().for_each(|vertex| *vertex = numbers[*vertex as usize]);
-    mesh.vertices = kept.iter().map(|&vertex| mesh.vertices[vertex as usize]).collect();
-    (mesh, kept)
 }

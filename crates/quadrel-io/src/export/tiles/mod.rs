@@ -14,6 +14,7 @@ mod interpolated;
 mod job;
 mod page;
 mod quantized;
+mod reshape;
 mod slopes;
 #[cfg(test)]
 mod tests;

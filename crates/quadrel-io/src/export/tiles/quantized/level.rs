@@ -70,12 +70,13 @@ impl Level<'_> {
         let mut turn = Normals::new(job.frame(), &place);
         // How far vertices and the points between them move, in columns and rows.
         let half_step = part.cells_a_step / 2.0;
-        let shift = half_step + (bend.horizontal_m + plan.pole_tolerance_m) * turn.cells_a_metre(part.area);
+        let cells_a_metre = turn.cells_a_metre(part.area);
+        let shift = half_step + bend.horizontal_m * cells_a_metre;
         let is_cut = part.aligned.max.cmpgt(job.frame().area().max).any();
         let mut rise = Rise::new(shift, is_cut || earth.pole.is_some());
 
         let has_apron = plan.is_fine && !is_inland;
-        let (origin, mut normals) = self.reshape(&mut mesh, part, has_apron, &mut rise);
+        let (origin, mut normals) = self.reshape(&mut mesh, part, has_apron, &mut rise, cells_a_metre);
         let corner = origin.as_vec2();
         for (normal, &vertex) in normals.iter_mut().zip(&mesh.vertices) {
             *normal = turn.turn(Vec3::from(vertex).truncate() + corner, *normal);
@@ -88,7 +89,7 @@ impl Level<'_> {
         let meshed_m = mesh.error * job.height_unit_m();
         tile.add(mesh, Projected { vertices, normals }, &mut rise, half_step);
 
-        let farthest = (shift + half_step).element_sum();
+        let farthest = (shift + half_step + plan.pole_tolerance_m * cells_a_metre).element_sum();
         let [moved_m, moved_inexact_m] =
             [rise.anywhere(), rise.where_inexact()].map(|by| by * job.height_unit_m());
         // Beside an exact triangle, the mesh error grows by at most twice its bound over a cell.
@@ -112,10 +113,14 @@ impl Level<'_> {
         part: &Part,
         has_apron: bool,
         rise: &mut Rise,
+        cells_a_metre: DVec2,
     ) -> (DVec2, Vec<Vec3A>) {
         let origin = self.earth.pole.map_or(DVec2::ZERO, DVec2::round);
         let (cell_m, tolerance_m) = (self.job.frame().cell_size_m(), self.plan.pole_tolerance_m);
         let pole = self.earth.pole.map(|place| Pole { place: place - origin, cell_m, tolerance_m });
+        if let Some(wedge) = &part.wedge {
+            wedge.cull(mesh);
+        }
         if let Some(pole) = &pole {
             let corner = Vec3A::from(origin.as_vec2().extend(0.0));
             mesh.vertices.iter_mut().for_each(|vertex| *vertex = (Vec3A::from(*vertex) - corner).into());
@@ -127,6 +132,7 @@ impl Level<'_> {
             apron::add(mesh, &mut normals, rise, moved(part.aligned), moved(project::apron_room(self.earth)));
         }
         if let Some(pole) = &pole {
+            pole.include_in(rise, mesh, cells_a_metre);
             pole.open_cap(mesh);
         }
         (origin, normals)

@@ -25,8 +25,9 @@ const LATTICE_STEPS: f64 = 12.0;
 const ROUNDING_SHARES: [f64; 2] = [0.02, 0.3];
 /// A tile's rounding error over its parent's. Its steps are half as long, but its mesh is steeper.
 const ROUNDING_FACTOR: f64 = 0.6;
-/// The share of the error that longitudes may take around a pole.
-const POLE_SHARE: f64 = 0.08;
+/// Around a pole, longitudes would take this share of the error on ground of the usual slope. Few
+/// triangles are both that steep and that near, and each halving of it doubles their number.
+const POLE_SHARE: f64 = 0.5;
 
 /// What the tiles of one level have in common.
 pub(super) struct Plan {
@@ -97,11 +98,13 @@ impl<'a> Planner<'a> {
         let bend = self.bend(self.tile_cells(level) / LATTICE_STEPS, allowed_m, is_fine);
         let slope = self.job.usual_slope();
         let pole_tolerance_m = self.earth.pole.map_or(0.0, |_| {
-            let tolerance_m = (POLE_SHARE * allowed_m / slope).min(self.sideways_m(is_fine));
+            // Coarse levels do not check their error.
+            let share = if is_fine { POLE_SHARE } else { ROUNDING_SHARES[0] };
+            let tolerance_m = (share * allowed_m / slope).min(self.sideways_m(is_fine));
             // A slope that is steeper than usual gets what it needs a few levels down.
             tolerance_m.min(assumed_m(level)) / f64::from(1 << extra_levels.unwrap_or(0))
         });
-        let mesh_error_m = (allowed_m - rounding_m - bend.error_m(slope) - pole_tolerance_m * slope).max(0.0);
+        let mesh_error_m = (allowed_m - rounding_m - bend.error_m(slope)).max(0.0);
         let is_last = level == LAST_LEVEL || extra_levels == Some(EXTRA_LEVELS);
         Plan { is_fine, is_last, mesh_error_m, bend, pole_tolerance_m }
     }

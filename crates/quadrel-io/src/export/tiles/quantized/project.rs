@@ -4,10 +4,12 @@ use quadrel::Rect;
 use quadrel::glam::{DVec2, DVec3};
 use quadrel::terrain::{GroundUnit, Window};
 
+use super::pole::Wedge;
 use super::{Address, STEPS, apron};
-use crate::export::tiles::bend::{Bend, widened};
+use crate::export::tiles::bend::Bend;
 use crate::export::tiles::earth::{Earth, near};
 use crate::export::tiles::interpolated::Interpolated;
+use crate::export::tiles::reshape::widened;
 use crate::export::tiles::{inner_lattice, lattice, window_in};
 use crate::{Error, Result};
 
@@ -25,6 +27,8 @@ pub(super) struct Part {
     pub area: Rect,
     /// Holds that with a margin, and has its corners on the lattice.
     pub aligned: Rect,
+    /// Around a pole, a tile is a thin wedge of that.
+    pub wedge: Option<Wedge>,
     /// The samples in it.
     pub window: Window,
     /// The most columns and rows that a step to the east and one to the north span together.
@@ -98,8 +102,9 @@ pub(super) fn parts(earth: &Earth, tile: Address, bend: &Bend) -> Vec<Part> {
         let tile = Rect { min: tile.min - shift, max: tile.max - shift }.grown(margin);
         let shared = Some(tile.intersection(&data)).filter(|shared| !shared.is_empty())?;
         let places: Vec<_> = lattice(shared, 4).map(|degrees| earth.to_grid(degrees)).collect();
-        let area = match places.iter().all(|place| place.is_finite()) {
-            true => Rect::around(places),
+        let is_known = places.iter().all(|place| place.is_finite());
+        let area = match is_known {
+            true => Rect::around(places.iter().copied()),
             false => earth.frame.area(),
         };
         // Sides curve between those places, the more so the more longitude they span.
@@ -108,10 +113,12 @@ pub(super) fn parts(earth: &Earth, tile: Address, bend: &Bend) -> Vec<Part> {
         let (wide, block) = (area.grown(margin), bend.block());
         let aligned =
             Rect { min: (wide.min / block).floor() * block, max: (wide.max / block).ceil() * block };
+        let wedge = earth.pole.filter(|_| is_known).map(|pole| Wedge::around(pole, &places, 1.0 + curve));
         let window = window_in(earth.frame, aligned)?;
         Some(Part {
             area,
             aligned,
+            wedge,
             window,
             cells_a_step: cells_a_step(earth, area, tile.size().x / STEPS),
             shift: shift.x,
