@@ -95,10 +95,15 @@ impl Bend {
         self.step.max(1.0)
     }
 
+    /// How many times cells are split.
+    pub fn halvings(&self) -> u32 {
+        (self.block() / self.step).log2() as u32
+    }
+
     /// The mesh around a window, with every vertex of the lattice.
     pub fn mesh(&self, mesher: &Mesher, window: Window, max_error: f64) -> Result<MeshAround> {
         let mut around = mesher.mesh_around(window, max_error, self.block() as u32)?;
-        for _ in 0..(self.block() / self.step).log2() as u32 {
+        for _ in 0..self.halvings() {
             quarter(&mut around.mesh);
         }
         Ok(around)

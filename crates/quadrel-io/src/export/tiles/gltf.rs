@@ -104,7 +104,9 @@ impl GltfTiles<'_> {
         let mut bytes = Vec::with_capacity(2048 + 32 * positions.len() + 6 * mesh.triangles.len());
         glb.write(&mut bytes).in_file(name)?;
         job.folder.write(name, &bytes)?;
-        let moved_m = self.bend.error_m(slope) + rounding_m * (1.0 + slope);
+        let moved_m = job.interpolation_m(1 + self.bend.halvings())
+            + self.bend.error_m(slope)
+            + rounding_m * (1.0 + slope);
         Ok(Some(GltfTile {
             bounds: Aabb::new(bounds.min - rounding_m, bounds.max + rounding_m),
             error_m: mesh.error * job.height_unit_m() + moved_m,

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use quadrel::glam::DVec2;
 use quadrel::terrain::detail::{Mesher, MesherOptions, Outlines};
-use quadrel::{Frame, Rect, Terrain};
+use quadrel::{Aabb, Frame, Rect, Terrain};
 use rayon::prelude::*;
 
 use super::{Folder, TileOptions};
@@ -98,6 +98,16 @@ impl<'a> Job<'a> {
     pub fn usual_slope(&self) -> f64 {
         let relief_m = self.terrain.bounds().size().z * self.frame().scene_unit_m();
         (relief_m / self.frame().cell_size_m().min_element()).clamp(1e-3, 1.0)
+    }
+
+    /// How far a height can be off after it was interpolated and rounded to `f32` so many times.
+    pub fn interpolation_m(&self, times: u32) -> f64 {
+        let Aabb { min, max } = self.terrain.bounds();
+        f64::from(times)
+            * min.z.abs().max(max.z.abs())
+            * self.frame().scene_unit_m()
+            * f64::from(f32::EPSILON)
+            / 2.0
     }
 
     /// At a place in grid space.

@@ -58,7 +58,7 @@ pub(super) fn write(job: &Job) -> Result<TileReport> {
     let (meshers, root) = (job.meshers()?, NodeId::root(frame));
     let width_m = |level: u32| f64::from(1 << level) * frame.cell_size_m().max_element();
     // Where cells are split, fewer of them make a tile.
-    let fine_level = FINE_LEVEL - (-bend(1.0, job.spare_m()).step.log2()) as u32;
+    let fine_level = FINE_LEVEL - bend(1.0, job.spare_m()).halvings();
     let allowed_m = |level: u32| match level <= fine_level {
         true => job.spare_m(),
         false => job.spare_m().max(width_m(level) / WIDTH_PER_MESH_ERROR),

@@ -17,6 +17,8 @@ const LONGEST_SHARE: f64 = 0.2;
 const SHORTEST_PARTS: f64 = 16.0;
 /// In shortest sides. With one more side, the cap is less than the tolerance across.
 const CAP_RADIUS: f64 = 6.0;
+/// More halvings than lead from the widest triangle to the smallest.
+pub(super) const MOST_SPLITS: u32 = 64;
 
 /// A pole, in the coordinates of a mesh.
 pub(super) struct Pole {

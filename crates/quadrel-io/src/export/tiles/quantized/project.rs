@@ -187,11 +187,12 @@ pub(super) fn vertices(
     placed
 }
 
-/// Removes the triangles that projecting turned over or wrapped around the Earth.
+/// Removes the triangles that projecting lost or wrapped around the Earth. A sliver that it turned over
+/// stays, since its neighbours would otherwise overlap.
 pub(super) fn drop_misshapen(triangles: &mut Vec<[u32; 3]>, vertices: &[DVec3], tile: Address) {
     let widest = WIDEST_DEGREES / Address::degrees_a_side(tile.level) * STEPS;
     triangles.retain(|&[a, b, c]| {
         let [p, q, r] = [a, b, c].map(|vertex| vertices[vertex as usize].truncate());
-        (q - p).perp_dot(r - p) > 0.0 && (p - q).abs().max((q - r).abs()).max((r - p).abs()).x <= widest
+        (p + q + r).is_finite() && (p - q).abs().max((q - r).abs()).max((r - p).abs()).x <= widest
     });
 }

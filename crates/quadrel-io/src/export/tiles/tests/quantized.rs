@@ -162,6 +162,12 @@ fn the_error_holds_up_to_a_ragged_edge() {
 }
 
 #[test]
+fn the_error_counts_the_rounding_of_cut_triangles() {
+    let tilted = |x: u32, y: u32, _| 2000.0 + (x + 3 * y) as f32 / 8192.0 + f32::from(x == 3) / 8192.0;
+    check(&Site::edited([20, 14], 32631, [340_782.0, 152_110.0], 0.1, tilted), 0.01);
+}
+
+#[test]
 fn the_error_holds_at_a_pole() {
     let mut rng = fastrand::Rng::with_seed(2);
     // The pole lies on a sample, inside a cell, on the rim, and just beyond it.
