@@ -141,7 +141,10 @@ impl<T> DynamicTree<T> {
     fn store(&mut self, handle: Handle, value: T) {
         match self.values.get_mut(handle.index()) {
             Some(slot) => *slot = Some(value),
-            None => self.values.push(Some(value)),
+            None => {
+                pool::reserve(&mut self.values, handle.index() + 1);
+                self.values.push(Some(value));
+            }
         }
     }
 

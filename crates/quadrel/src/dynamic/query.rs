@@ -11,6 +11,7 @@ use super::probe::{Gauge, Probe};
 use super::walk::{Catch, MAX_PROBES};
 use super::{DynamicTree, Handle};
 use crate::geometry::Overlap;
+use crate::memory::prefetch;
 use crate::{Aabb, Ray, Rect, Sphere, View};
 
 /// An item that a ray or a search for the nearest found. Ordered by distance, then by handle.
@@ -266,6 +267,9 @@ impl<T> DynamicTree<T> {
         keep: impl Fn(usize, &Aabb) -> bool,
         mut visit: impl FnMut(usize, Handle, &T) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
+        for lane in lanes(verdict.maybe) {
+            prefetch(self.values.as_ptr().wrapping_add(slots[lane] as usize), 1);
+        }
         let doubtful = verdict.maybe & !verdict.sure;
         lanes(doubtful).for_each(|lane| self.index.prefetch_bounds(slots[lane]));
         let mut visit_lane = |lane: usize| {
