@@ -15,7 +15,7 @@ pub const BEAM: usize = 2 * LANES;
 
 /// Queues a beam around some lines, if all are alive and were turned and mirrored alike.
 #[inline(always)]
-pub fn gather<S: Simd>(course: Course, [a, b]: [&Launched<S>; 2], tracks: &mut Tracks, beams: &mut Queue) {
+pub fn gather<S: Simd>(course: Course, [a, b]: &[Launched<S>; 2], tracks: &mut Tracks, beams: &mut Queue) {
     let tag = a.tag[0];
     let differences = ((a.tag ^ tag) | (b.tag ^ tag)) & !POSITION;
     if (differences.simd_eq(0) & a.end.min(b.end).simd_ge(0.0)).any_false() {
@@ -40,8 +40,8 @@ pub fn gather<S: Simd>(course: Course, [a, b]: [&Launched<S>; 2], tracks: &mut T
         ],
     ];
     let entry = [tag & !POSITION | position as i32, (along - course.margin).floor() as i32, FIRST_DEPTH];
-    for (field, value) in beams.fields.iter_mut().zip(entry) {
-        field[beams.len] = value;
+    for (field, value) in beams.fields.iter_mut().zip(&entry) {
+        field[beams.len] = *value;
     }
     beams.len += 1;
 }
@@ -64,7 +64,8 @@ fn from<S: Simd>(lines: &Launched<S>, along: f32) -> [f32x8<S>; 3] {
 #[inline(always)]
 pub fn release<S: Simd>(simd: S, stopped: &mut Queue, lines: &mut Queue) {
     for beam in 0..std::mem::take(&mut stopped.len) {
-        let [tag, reached, depth] = stopped.fields.each_ref().map(|field| field[beam]);
+        let [tag, reached, depth] =
+            [stopped.fields[0][beam], stopped.fields[1][beam], stopped.fields[2][beam]];
         let start = (tag & POSITION) as usize % MOST * BEAM;
         for at in [start, start + LANES] {
             let [_, slab, own] = lines.get(simd, at);

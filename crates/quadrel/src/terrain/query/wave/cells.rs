@@ -7,7 +7,8 @@ use fearless_simd::prelude::*;
 use fearless_simd::{f32x8, i32x8, mask32x8, u32x8};
 
 use super::lanes::{
-    Array, Crew, Field, LANES, Lanes, MIRRORED_ACROSS, MIRRORED_ALONG, Pairs, Tracks, Wanted, swap_where,
+    Array, Crew, Field, LANES, Lanes, MIRRORED_ACROSS, MIRRORED_ALONG, Pairs, Tracks, Wanted, set_all,
+    swap_where,
 };
 use super::queue::Queue;
 use super::{Course, ROUNDING, SLOWEST};
@@ -205,10 +206,8 @@ fn divide<S: Simd>(lanes: Lanes<S>, scratch: &mut Scratch) {
     let gap = is_odd(lanes.int(Field::Slab), scratch.across.int(simd, at)).select(rest, entry);
     let leave = (margin.mul_add(2.0, gap) * s_per_gap).min(last);
     let enter = (margin.mul_add(-2.0, gap) * s_per_gap).max(first);
-    for (arrays, [first, last]) in scratch.parts.iter_mut().zip([[first, leave], [enter, last]]) {
-        arrays[0].set(at, first);
-        arrays[1].set(at, last);
-    }
+    set_all(&mut scratch.parts[0], at, &[first, leave]);
+    set_all(&mut scratch.parts[1], at, &[enter, last]);
 }
 
 /// Works out the planes of each cell's halves, and the line's height. A hole makes its halves' NaN.
@@ -223,12 +222,8 @@ fn planes<S: Simd>(course: Course, lanes: Lanes<S>, scratch: &mut Scratch) {
     let ((near, aside), (ahead, far)) = (swap_where(across, a, c), swap_where(across, b, d));
     let (first_rise, second_rise) =
         swap_where(is_odd(lanes.int(Field::Slab), scratch.across.int(simd, at)), far - aside, ahead - near);
-    let planes = [[near, first_rise, near - aside], [ahead, second_rise, ahead - far]];
-    for (arrays, plane) in scratch.planes.iter_mut().zip(planes) {
-        for (array, values) in arrays.iter_mut().zip(plane) {
-            array.set(at, values);
-        }
-    }
+    set_all(&mut scratch.planes[0], at, &[near, first_rise, near - aside]);
+    set_all(&mut scratch.planes[1], at, &[ahead, second_rise, ahead - far]);
 
     let edge = scratch.edge.float(simd, at);
     let (start, mut climb, reach) = (lanes.float(Field::Height), lanes.float(Field::Climb), edge.abs() + 2.0);

@@ -73,7 +73,7 @@ impl Finds {
                 corner + (east ^ 1) + down,
                 corner + east + (down ^ TILE_SIDE as i32),
             ];
-            for (field, values) in stops.iter_mut().zip(values) {
+            for (field, values) in stops.iter_mut().zip(&values) {
                 values.store_slice(&mut field[at % GROUP..][..LANES]);
             }
             if (at + LANES).is_multiple_of(GROUP) || at + LANES >= count {
@@ -132,7 +132,9 @@ impl Finds {
     #[inline(always)]
     pub fn outcome(&self, k: usize) -> Outcome {
         let (state, member) = (self.states[k % MOST], k % GROUP);
-        let vector = |first: usize| DVec3::from_array([0, 1, 2].map(|axis| self.hits[first + axis][member]));
+        let vector = |first: usize| {
+            DVec3::new(self.hits[first][member], self.hits[first + 1][member], self.hits[first + 2][member])
+        };
         match state {
             CROSSES.. => Outcome::Crosses(Hit {
                 distance: self.hits[9][member],

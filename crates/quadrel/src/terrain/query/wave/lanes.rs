@@ -133,6 +133,15 @@ impl Array {
     }
 }
 
+/// Sets a vector of each array. They come by reference, since an array's own iterator can compile to
+/// copies through memory that cost more than a whole step.
+#[inline(always)]
+pub fn set_all<S: Simd>(arrays: &mut [Array], at: usize, values: &[f32x8<S>]) {
+    for (array, values) in arrays.iter_mut().zip(values) {
+        array.set(at, *values);
+    }
+}
+
 /// Two heights for each line of a crew, as bits, which more of a processor's units can copy.
 #[derive(Zeroable)]
 #[repr(C, align(64))]
@@ -183,9 +192,7 @@ impl Crew {
                 }
             }
             for (arrays, pairs) in self.fields.chunks_exact_mut(4).zip(&pairs) {
-                for (array, values) in arrays.iter_mut().zip(&transpose(*pairs)) {
-                    array.set(at, *values);
-                }
+                set_all(arrays, at, &transpose(*pairs));
             }
         }
     }

@@ -107,17 +107,18 @@ pub fn launch<S: Simd>(
     queue.len = lines.len.next_multiple_of(BEAM);
     for first in (0..lines.len.min(MOST)).step_by(BEAM) {
         let both = [turn(simd, lines, first, states), turn(simd, lines, first + LANES, states)];
-        for (at, lines) in [first, first + LANES].into_iter().zip(&both) {
+        for (half, lines) in both.iter().enumerate() {
+            let at = first + half * LANES;
             let Launched { tag, along, across, height, drift, climb, end, bend } = *lines;
             tracks.set(at, [[along, across, height, drift], [climb, end, bend, bend]]);
             let is_alive = end.simd_ge(0.0);
             is_bent |= (bend.simd_gt(0.0) & is_alive).any_true();
             let entries = [tag, (along - course.margin).floor().to_int(), is_alive.to_vector() & FIRST_DEPTH];
-            for (field, values) in queue.fields.iter_mut().zip(entries) {
+            for (field, values) in queue.fields.iter_mut().zip(&entries) {
                 values.store_slice(&mut field[at..][..LANES]);
             }
         }
-        beams::gather(course, both.each_ref(), tracks, beams);
+        beams::gather(course, &both, tracks, beams);
     }
     is_bent
 }

@@ -158,7 +158,7 @@ fn aim<S: Simd>(course: Course, lanes: Lanes<S>, scratch: &mut Scratch) {
     // A line that meets three nodes gets the shell of all heights.
     let is_known = others.simd_lt(2).to_vector();
     let addresses = [address & is_known, address + (stride & others.simd_gt(0).to_vector())];
-    for (array, address) in scratch.addresses.iter_mut().zip(addresses) {
+    for (array, address) in scratch.addresses.iter_mut().zip(&addresses) {
         array.set(at, address.bitcast::<u32x8<S>>().min(course.last_shell));
     }
 }
