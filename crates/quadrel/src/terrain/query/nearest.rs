@@ -7,6 +7,7 @@ use glam::{DVec2, DVec3, UVec2};
 use super::{Query, beats};
 use crate::terrain::mapping::Mapping;
 use crate::terrain::region::Region;
+use crate::terrain::shell::{ROUNDING, Shell};
 use crate::terrain::source::UpperTree;
 use crate::terrain::tile::TILE_BITS;
 use crate::terrain::tree::{Node, Tree, greater, lesser};
@@ -187,11 +188,16 @@ impl Query for Nearest<'_> {
         let (after, mut next) = (after.map(TileId::node).map(own_rank).transpose()?, None);
         // A root that is a single tile is searched as the child of a larger node.
         let root = Node { bits: tree.root().bits.max(TILE_BITS + 1), ..tree.root() };
+        // Rounding can put a tile's bound below its parent's, and a tile that is passed over now would
+        // never get its turn.
+        let Shell { thickness, .. } = tree.shell(tree.root())?;
+        let slop = self.margin + 2.0 * f64::from(ROUNDING * thickness) * self.grid.height_scale;
         let mut limit = self.limit(point, best);
         self.search(tree, located, root, limit, &mut |tile, bound| {
             let rank = rank(tile, bound);
             if Some(rank) > after && next.is_none_or(|next| rank < next) {
-                (next, limit) = (Some(rank), limit.min(bound.next_up()));
+                (next, limit) =
+                    (Some(rank), limit.min((bound.max(0.0).sqrt() * (1.0 + 1e-14) + slop).powi(2)));
             }
             limit
         })?;

@@ -220,3 +220,20 @@ fn the_index_takes_under_0_6_bytes_a_sample() {
     let frame = Frame::new(4097, 4097, local(1.0, 4097)).unwrap();
     assert!(Terrain::bytes_to_build(&frame) as f64 / Window::whole(&frame).samples() as f64 <= 4.6);
 }
+
+#[test]
+fn nearest_tries_every_tile_whose_bound_ties_but_for_rounding() {
+    let rng = &mut Rng::with_seed(9);
+    for _ in 0..100 {
+        // Four tiles are equally low, and each has a peak of its own. The nearest pit is on either side.
+        let (peaks, pit) = ([(); 4].map(|()| 1000.0 + 10.0 * rng.f32()), [505, 519][rng.usize(..2)]);
+        let map = heightmap([1025, 2], local(1.0, 2), |x, _| match x % 256 {
+            100 => peaks[x as usize / 256],
+            _ if x % 256 == 128 || x == pit => 156.1,
+            _ => 900.0,
+        });
+        let opened = Terrain::open(Tiled::new(&map), 4 << 20).unwrap();
+        let hit = opened.nearest(dvec3(512.0, 0.5, 100.0)).unwrap().unwrap();
+        assert!((hit.point.x - f64::from(pit)).abs() < 0.1, "{hit:?} with peaks {peaks:?}");
+    }
+}
