@@ -25,6 +25,7 @@
 //! `f64` origin, so a scene far from zero is as exact as one near it. A mesh keeps its own axes. A
 //! terrain lies in *scene space*: its file's coordinates, scaled by its [`Frame`] to one unit, z up.
 
+mod batch;
 mod camera;
 pub mod dynamic;
 mod error;

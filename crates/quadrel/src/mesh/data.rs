@@ -44,7 +44,9 @@ impl Mesh {
         };
         let (all, most) = (Aabb::around(corners(1)), bulk(corners(triangles.len() / 1000 + 1).collect()));
         let has_strays = !most.is_empty() && all.size().max_element() > 64.0 * most.size().max_element();
-        let origin = origin_for(if has_strays { &most } else { &all });
+        // Around the middle of all, vertices that fit `f32` stay exact.
+        let must_round = || corners(1).any(|corner| corner != corner.as_vec3().as_dvec3());
+        let origin = origin_for(if has_strays && must_round() { &most } else { &all });
         let local = positions.iter().map(|&p| (DVec3::from(p) - origin).as_vec3().into());
         Self::with_origin(origin, local.collect(), triangles)
     }

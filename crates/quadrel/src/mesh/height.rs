@@ -9,11 +9,11 @@ use fearless_simd::{dispatch, f32x8, prelude::*, u32x8};
 use glam::{DVec2, DVec3};
 
 use super::MeshTree;
-use super::batch::in_chunks;
 use super::bearings::Line;
 use super::cluster::vertex_rounding;
 use super::ray::{Found, Stop};
 use super::tree::Link;
+use crate::batch::in_chunks;
 use crate::geometry::lanes::{LANES, set_bits};
 use crate::geometry::{Shear, weights_at_zero};
 use crate::memory::prefetch;

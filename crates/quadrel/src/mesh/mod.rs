@@ -4,7 +4,6 @@
 //! [`Quad`]s. Culling and queries walk the same hierarchy packed into nodes of sixteen boxes, which
 //! goes on inside each leaf down to clusters of a few triangles.
 
-mod batch;
 mod bearings;
 mod build;
 mod bundle;
@@ -17,6 +16,7 @@ mod paint;
 mod quad;
 mod ray;
 mod region;
+mod rounds;
 #[cfg(test)]
 mod tests;
 mod tree;

@@ -4,13 +4,14 @@ use fearless_simd::{dispatch, f32x8, f32x16, i32x8, mask32x16, prelude::*};
 use glam::{DVec3, Vec3};
 
 use super::MeshTree;
-use super::batch::{FEWEST, in_chunks};
 use super::cluster::{Cluster, MAX_TRIANGLES, MAX_VERTICES, VERTEX_GROUPS};
 use super::ray::Found;
+use super::rounds::FEWEST;
 use super::tree::Link;
 use super::vectors::{SplitPoint, Vectors};
 use super::walk::Probe;
 use crate::Hit;
+use crate::batch::in_chunks;
 use crate::geometry::lanes::{Boxes, LocalPoint, ROUNDING, set_bits};
 
 /// Squared distances from farther than this would overflow.
@@ -141,17 +142,20 @@ fn least_lane<S: Simd>(simd: S, values: &[f32; MAX_VERTICES], count: usize, limi
     Some(least.reduce_min() as usize & 31).filter(|&lane| lane < MAX_VERTICES)
 }
 
-/// The squared distance from zero to each of eight triangles.
+/// The squared distance from zero to each of eight triangles, or less for a sliver.
 #[inline(always)]
 fn squared_distances<S: Simd>(a: Vectors<S>, b: Vectors<S>, c: Vectors<S>) -> f32x8<S> {
     let (ab, bc, ca) = (b - a, c - b, a - c);
     let to_edges = squared_to_segments(a, ab).min(squared_to_segments(b, bc)).min(squared_to_segments(c, ca));
     // Scaled to about one, so that products with it neither overflow nor vanish.
     let normal = ab.cross(bc);
-    let normal = normal.times(normal.size().recip());
+    let scale = normal.size().recip();
+    let normal = normal.times(scale);
     let over_face =
         a.cross(ab).dot(normal).min(b.cross(bc).dot(normal)).min(c.cross(ca).dot(normal)).simd_gt(0.0);
-    let height = a.dot(normal);
+    // Rounding tilts the normal of a sliver, by as much more as the sliver is longer than wide.
+    let tilt = ab.size() * bc.size() * scale * ROUNDING;
+    let height = (a.dot(normal).abs() - tilt * a.size()).max(0.0);
     over_face.select((height * height / normal.dot(normal)).min_precise(to_edges), to_edges)
 }
 

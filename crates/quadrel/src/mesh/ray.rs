@@ -7,11 +7,12 @@ use fearless_simd::{dispatch, f32x16, mask32x16, prelude::*};
 use glam::{DVec3, Vec3A};
 
 use super::MeshTree;
-use super::batch::{CHUNK, FEWEST, in_chunks};
 use super::bearings::Line;
 use super::cluster::{Cluster, vertex_rounding};
+use super::rounds::FEWEST;
 use super::tree::Link;
 use super::walk::Probe;
+use crate::batch::{CHUNK, in_chunks};
 use crate::geometry::Shear;
 use crate::geometry::lanes::{Boxes, ROUNDING, Slabs, set_bits};
 use crate::{Hit, Ray};

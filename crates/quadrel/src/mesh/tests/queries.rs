@@ -313,3 +313,21 @@ fn regions_equal_brute_force() {
         assert_eq!(ids, []);
     });
 }
+
+#[test]
+fn the_nearest_of_two_slivers_is_found() {
+    let rng = &mut Rng::with_seed(28);
+    for level in crate::simd::levels() {
+        for _ in 0..200 {
+            let (end, width) = (signed(rng) * 40.0, signed(rng) * 10_f64.powi(-rng.i32(1..4)));
+            let mesh = soup([[end + width, -end, end], [-end, end + width, width - end]]);
+            let tree = build(&mesh, Axis::Z, Split::Tuned).with_simd(level);
+            for _ in 0..50 {
+                let point = on_surface(rng, &mesh) + signed(rng) * 1e-5;
+                let distances = triangles(&mesh).map(|(_, triangle)| triangle.nearest(point, 0).distance);
+                let excess = tree.nearest(point).unwrap().distance - distances.fold(f64::MAX, f64::min);
+                assert!(excess <= 2e-6 * end.length(), "{excess} at {point}");
+            }
+        }
+    }
+}

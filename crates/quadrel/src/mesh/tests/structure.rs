@@ -120,3 +120,11 @@ fn a_stray_triangle_does_not_spoil_the_rest() {
         assert!(mesh.triangle(id).0.iter().zip(corners).all(|(a, b)| a.distance(b) < 1e-6));
     }
 }
+
+#[test]
+fn a_small_far_part_of_floats_stays_exact() {
+    let rng = &mut Rng::with_seed(27);
+    let mut part = |centre: f64| [(); 3].map(|()| (signed(rng) + centre).as_vec3().as_dvec3());
+    let corners: Vec<_> = (0..20).map(|at| part(if at == 0 { 0.0 } else { 1e5 })).collect();
+    assert!(triangles(&soup(corners.clone())).map(|(_, triangle)| triangle.0).eq(corners));
+}

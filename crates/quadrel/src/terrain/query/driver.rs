@@ -13,13 +13,11 @@ use rayon::prelude::*;
 
 use super::Query;
 use crate::Result;
+use crate::batch::in_chunks;
 use crate::terrain::TileId;
 use crate::terrain::cache::Cache;
 use crate::terrain::source::UpperTree;
 use crate::terrain::store::{Store, Terrain};
-
-/// The questions that one task answers from memory.
-const CHUNK: usize = 2048;
 /// The parked questions that one task resumes; they and their answers are copied to its stack.
 const GROUP: usize = 512;
 
@@ -89,12 +87,10 @@ impl Terrain {
         assert_eq!(questions.len(), answers.len(), "a batch needs one answer for each question");
         match &self.store {
             Store::Built(region) => {
-                questions.par_chunks(CHUNK).zip(answers.par_chunks_mut(CHUNK)).for_each(
-                    |(questions, answers)| {
-                        answers.fill(Q::Answer::default());
-                        query.improve_all(region, questions, answers);
-                    },
-                );
+                in_chunks(questions, answers, |questions, answers| {
+                    answers.fill(Q::Answer::default());
+                    query.improve_all(region, questions, answers);
+                });
             }
             Store::Opened(tree, cache) => {
                 for (questions, answers) in

@@ -3,7 +3,6 @@
 //! part of a step for all walks, so that the processor overlaps them.
 
 use fearless_simd::{mask32x8, prelude::*, u32x8};
-use rayon::prelude::*;
 
 use super::MeshTree;
 use super::tree::Link;
@@ -15,22 +14,6 @@ use crate::memory::prefetch;
 const WIDTH: usize = 32;
 /// Fewer walks than this are quicker one after another.
 pub(super) const FEWEST: usize = 10;
-/// Queries that a thread takes at a time.
-pub(super) const CHUNK: usize = 2048;
-
-/// Splits a batch among the threads of the current pool.
-pub(super) fn in_chunks<Q: Sync, A: Send>(
-    queries: &[Q],
-    answers: &mut [A],
-    work: impl Fn(&[Q], &mut [A]) + Sync,
-) {
-    assert_eq!(queries.len(), answers.len(), "a batch needs one answer for each query");
-    if queries.len() <= CHUNK {
-        work(queries, answers);
-    } else {
-        queries.par_chunks(CHUNK).zip(answers.par_chunks_mut(CHUNK)).for_each(|(q, a)| work(q, a));
-    }
-}
 
 /// Where the walks are.
 struct Walks {
