@@ -125,6 +125,7 @@ impl Packets {
 }
 
 /// One geometry on a device of its own, built at medium quality by [`commit`](Self::commit).
+#[derive(Debug)]
 pub struct Scene {
     device: Handle,
     scene: Handle,

@@ -9,6 +9,7 @@ use std::{fs, thread};
 use anyhow::{Context, Result, ensure};
 
 /// What one run took.
+#[derive(Debug)]
 pub struct Cost {
     /// From its start to its end.
     pub seconds: f64,

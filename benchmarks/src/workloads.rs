@@ -8,6 +8,7 @@ use quadrel::glam::{DVec2, DVec3};
 use quadrel::{Aabb, Axis, Camera, Lens, Ray};
 
 /// A scene, as far as workloads need to know it.
+#[expect(missing_debug_implementations, reason = "it holds a closure")]
 pub struct Site<'a> {
     /// Around all of it.
     pub bounds: Aabb,

@@ -5,6 +5,7 @@
 //! device, is written as a `fn` that takes them, and is then compiled but not run.
 
 /// A Markdown file.
+#[derive(Debug)]
 pub struct Page {
     /// From the root of the repository.
     pub path: &'static str,
@@ -15,6 +16,7 @@ pub struct Page {
 }
 
 /// What stands between two fences.
+#[derive(Debug)]
 pub struct Block {
     /// The page and the line.
     pub place: &'static str,
@@ -25,6 +27,7 @@ pub struct Block {
 }
 
 /// The language of a block.
+#[derive(Debug)]
 pub enum Kind {
     /// Commands, one a line.
     Shell,
