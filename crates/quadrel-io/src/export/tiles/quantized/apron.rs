@@ -4,17 +4,31 @@
 //! strip, so none of it can come to lie over the surface.
 
 use foldhash::HashMap;
-use quadrel::Rect;
 use quadrel::glam::{IVec2, Vec2, Vec3, Vec3A};
 use quadrel::terrain::detail::GridMesh;
+use quadrel::{Frame, Rect};
 
 use super::outline::outline;
 use crate::export::tiles::slopes::{Rise, normal};
+use crate::{Error, Result};
 
 /// In cells. It is a quarter of the outline's edges where those are shorter than a cell.
 pub(super) const WIDTH: f32 = 0.25;
 /// Every edge of an outline runs one of these ways. They turn counter-clockwise from above.
 const WAYS: [[i32; 2]; 8] = [[1, 0], [1, -1], [0, -1], [-1, -1], [-1, 0], [-1, 1], [0, 1], [1, 1]];
+
+/// From this column or row on, `f32` cannot tell the strip from the data.
+const MAX_SIDE: u32 = 1 << 22;
+
+pub(super) fn check_size(frame: &Frame) -> Result<()> {
+    let side = frame.columns().max(frame.rows());
+    if side > MAX_SIDE {
+        return Err(Error::invalid(format!(
+            "a quantized mesh is made from at most {MAX_SIDE} samples a side, not {side}: export the terrain in parts"
+        )));
+    }
+    Ok(())
+}
 
 /// An edge of the outline, seen from one of its ends.
 #[derive(Clone, Copy)]
@@ -83,4 +97,12 @@ pub(super) fn add(mesh: &mut GridMesh, normals: &mut Vec<Vec3A>, rise: &mut Rise
     added.retain(|&triangle| normal(mesh, triangle).z > 0.0);
     added.iter().for_each(|&triangle| rise.include_inexact(normal(mesh, triangle)));
     mesh.triangles.append(&mut added);
+}
+
+#[test]
+fn the_strip_fits_single_precision_on_the_widest_grid_allowed() {
+    let allows = |columns| check_size(&Frame::local(columns, 2, 1.0).unwrap()).is_ok();
+    let last = (MAX_SIDE - 1) as f32;
+    assert!(allows(MAX_SIDE) && last + WIDTH - last == WIDTH);
+    assert!(!allows(MAX_SIDE + 1));
 }

@@ -66,6 +66,7 @@ pub(super) fn write(job: &Job) -> Result<TileReport> {
     let crs = job.frame().placement().crs.as_ref().ok_or_else(|| {
         Error::invalid("a quantized mesh needs a place on the Earth: give the coordinate system with --crs, or use --format 3d-tiles")
     })?;
+    apron::check_size(job.frame())?;
     let earth = Earth::new(job, crs)?;
     project::check_overlap(&earth)?;
     let (meshers, mut planner) = (job.meshers()?, Planner::new(job, &earth));
