@@ -76,7 +76,9 @@ impl Facet {
     /// The right-angled corner's `u` and `v`.
     #[inline(always)]
     fn apex(&self) -> DVec2 {
-        UVec2::new(self.corner & 1, self.corner >> 1).as_ivec2().as_dvec2()
+        // Worked out from the corner, this becomes a branch that no predictor can guess.
+        static APEXES: [DVec2; 4] = [DVec2::ZERO, DVec2::X, DVec2::Y, DVec2::ONE];
+        APEXES[self.corner as usize % 4]
     }
 
     /// Whether each leg runs with `u` and `v` (1) or against them (-1).

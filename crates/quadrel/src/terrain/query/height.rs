@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use glam::{DVec2, DVec3};
+use glam::{DVec2, DVec3, UVec2};
 
 use super::Query;
 use crate::memory::prefetch;
@@ -17,6 +17,8 @@ use crate::{Ground, Result};
 
 /// How many places ahead a batch starts loading samples.
 const LOOKAHEAD: usize = 16;
+/// How many places it maps to their cells at a time.
+const BLOCK: usize = 256;
 
 impl Terrain {
     /// The surface's height at a place. Where no triangle lies but a valid sample's pixel does (the
@@ -64,6 +66,20 @@ impl Spot {
         let cell = |place: DVec2| place.as_ivec2().as_uvec2().min(grid.cells.last);
         let (first, last) = (cell(place - grid.slack), cell(place));
         Some(Self { place, cells: Span { first, last } })
+    }
+
+    /// A place in grid space, one of the `cells` near it, and whether it lies well inside that cell,
+    /// as nearly all do. For those this gives what [`new`](Self::new) does, for a fraction of the work.
+    #[inline(always)]
+    fn in_one_cell(grid: &Mapping, cells: Span, ground: DVec2) -> (DVec2, UVec2, bool) {
+        // Adding 1.5 x 2^52 leaves the nearest whole number in the lowest bits.
+        const WHOLE: f64 = 1.5 * (1_u64 << 52) as f64;
+        let place = grid.place(ground);
+        let rounded = place - 0.5 + WHOLE;
+        let cell =
+            UVec2::new(rounded.x.to_bits() as u32, rounded.y.to_bits() as u32).clamp(cells.first, cells.last);
+        let off_centre = (place - cell.as_ivec2().as_dvec2() - 0.5).abs();
+        (place, cell, off_centre.cmplt(DVec2::splat(0.499 - grid.slack)).all())
     }
 
     /// The triangle of highest id under the spot in one cell, and the spot's legs on it.
@@ -177,14 +193,27 @@ impl<R: Reading> Query for Sounding<'_, R> {
     }
 
     fn improve_all(&self, region: &Region, places: &[DVec2], answers: &mut [Option<R>]) {
-        for (k, (place, answer)) in places.iter().zip(answers).enumerate() {
-            if let Some(later) = places.get(k + LOOKAHEAD) {
-                let cell = self.0.place(*later).as_uvec2().clamp(region.cells.first, region.cells.last);
+        let mut spots = [(DVec2::ZERO, UVec2::ZERO, false); BLOCK];
+        for (places, answers) in places.chunks(BLOCK).zip(answers.chunks_mut(BLOCK)) {
+            for (spot, &place) in spots.iter_mut().zip(places) {
+                *spot = Spot::in_one_cell(self.0, region.cells, place);
+            }
+            let spots = &spots[..places.len()];
+            let fetch = |&(_, cell, _): &(_, UVec2, _)| {
                 let (tile, x, y) = region.locate(cell);
                 prefetch(&raw const tile[y][x], 1);
                 prefetch(&raw const tile[y + 1][x], 1);
+            };
+            spots.iter().take(LOOKAHEAD).for_each(fetch);
+            for (k, (&(place, cell, is_clear), answer)) in spots.iter().zip(answers).enumerate() {
+                spots.get(k + LOOKAHEAD).into_iter().for_each(fetch);
+                if is_clear {
+                    let spot = Spot { place, cells: Span { first: cell, last: cell } };
+                    self.read(&spot, &region.cell(cell), answer);
+                } else {
+                    self.improve(region, &places[k], answer);
+                }
             }
-            self.improve(region, place, answer);
         }
     }
 }
