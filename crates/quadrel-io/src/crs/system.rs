@@ -24,7 +24,7 @@ pub struct System {
 impl System {
     /// The system with an EPSG code. One that the table lacks has only its name.
     pub fn from_epsg(code: u16) -> Self {
-        let mut system = Self::new(format!("EPSG:{code}"), definition::of_code(code).map(str::to_owned));
+        let mut system = Self::new(format!("EPSG:{code}"), definition::of_code(code));
         system.set_vertical_code(code);
         system
     }

@@ -144,3 +144,63 @@ fn points_move_between_systems() {
     assert!(moved.abs_diff_eq(DVec2::new(5e5, 0.9996 * 4_984_944.378), 0.01), "{moved}");
     assert!(utm.to(&degrees, moved).unwrap().abs_diff_eq(DVec2::new(3.0, 45.0), 1e-9));
 }
+
+/// The places on the ground are those of GDAL 3.10.3.
+#[test]
+fn turned_axes_and_old_meridians_agree_with_gdal() {
+    let esri = |datum: &str, meridian: &str, method: &str, parameters: &[(&str, f64)]| {
+        let parameters: Vec<_> =
+            parameters.iter().map(|(name, value)| format!(r#"PARAMETER["{name}",{value}]"#)).collect();
+        format!(
+            r#"PROJCS["P",GEOGCS["G",DATUM["{datum}"],PRIMEM["M",{meridian}]],PROJECTION["{method}"],{}]"#,
+            parameters.join(",")
+        )
+    };
+    let krovak = [
+        ("Scale_Factor", 0.9999),
+        ("Longitude_Of_Center", 24.833_333_333),
+        ("Latitude_Of_Center", 49.5),
+        ("X_Scale", -1.0),
+        ("Y_Scale", 1.0),
+        ("XY_Plane_Rotation", 90.0),
+    ];
+    let french = [
+        ("False_Easting", 6e5),
+        ("False_Northing", 22e5),
+        ("Scale_Factor", 0.999_877_42),
+        ("Latitude_Of_Origin", 46.8),
+    ];
+    let places = [
+        ("5513".into(), [15.0, 50.0], [1058147.27, 703011.88]),
+        ("2065".into(), [15.0, 50.0], [1058147.27, 703011.88]),
+        ("31281".into(), [10.5, 47.0], [12698.73, 5206790.98]),
+        ("31282".into(), [13.5, 47.5], [12613.02, 5262369.33]),
+        (esri("D_S_JTSK", "0", "Krovak", &krovak), [15.0, 50.0], [-703011.88, -1058147.27]),
+        (
+            esri(
+                "Nouvelle_Triangulation_Francaise_(Paris)",
+                "2.33722917",
+                "Lambert_Conformal_Conic",
+                &french,
+            ),
+            [2.0, 47.0],
+            [574407.68, 2222291.96],
+        ),
+        (
+            esri(
+                "Militar-Geographische_Institut_(Ferro)",
+                "-17.6666666667",
+                "Transverse_Mercator",
+                &[("Central_Meridian", 28.0)],
+            ),
+            [10.5, 47.0],
+            [12698.73, 5206790.98],
+        ),
+    ];
+    for (text, degrees, ground) in places {
+        let own = Projection::new(&crs(&text)).unwrap();
+        let off_m = Projection::wgs84().to(&own, degrees.into()).unwrap().distance(ground.into());
+        // EPSG has several shifts for these datums, which differ by metres.
+        assert!(off_m < 12.0, "{text} is {off_m} m off");
+    }
+}

@@ -125,10 +125,8 @@ fn named(node: &Node, describe: impl FnOnce() -> Option<String>) -> System {
     // The text's own shift to WGS 84 counts where the table has none.
     let suffices = |proj: &str| definition::is_tied(proj) || node.find(&["TOWGS84"]).is_none();
     match node.code() {
-        Some(code) if definition::of_code(code).is_some_and(suffices) => System::from_epsg(code),
-        Some(code) => {
-            System::new(format!("EPSG:{code}"), describe().or(definition::of_code(code).map(str::to_owned)))
-        }
+        Some(code) if definition::of_code(code).as_deref().is_some_and(suffices) => System::from_epsg(code),
+        Some(code) => System::new(format!("EPSG:{code}"), describe().or(definition::of_code(code))),
         None => System::new(node.name().to_owned(), describe()),
     }
 }
@@ -156,9 +154,15 @@ fn projection(projected: &Node, unit_m: f64) -> Option<String> {
     let geographic = projected.child(GEOGRAPHIC)?;
     let conversion = projected.child(&["CONVERSION"]).unwrap_or(projected);
     let name = plain(conversion.child(&["PROJECTION", "METHOD"])?.name());
+    let all = || conversion.children.iter().filter(|node| node.is(&["PARAMETER"]));
+    // How ESRI turns Krovak's southing and westing into east and north.
+    let turn = [("xscale", -1.0), ("yscale", 1.0), ("xyplanerotation", 90.0)];
+    let is_turn = |node: &&Node| {
+        turn.iter().any(|&(name, value)| plain(node.name()) == name && node.number(1) == Some(value))
+    };
     let method = match name.trim_end_matches("1sp").trim_end_matches("2sp") {
         "mercatorauxiliarysphere" | "popularvisualisationpseudomercator" => {
-            return definition::of_code(3857).map(str::to_owned);
+            return definition::of_code(3857);
         }
         "transversemercator" | "gausskruger" => Method::TransverseMercator,
         "hotineobliquemercator"
@@ -179,11 +183,12 @@ fn projection(projected: &Node, unit_m: f64) -> Option<String> {
         "lambertazimuthalequalarea" => Method::Simple("laea"),
         "stereographic" => Method::Simple("stere"),
         "obliquestereographic" | "doublestereographic" => Method::Simple("sterea"),
+        "krovak" if all().filter(is_turn).count() == turn.len() => Method::Krovak,
         "cassini" | "cassinisoldner" => Method::Simple("cass"),
         _ => return None,
     };
     let mut parameters = Parameters::default();
-    for node in conversion.children.iter().filter(|node| node.is(&["PARAMETER"])) {
+    for node in all().filter(|node| method != Method::Krovak || !is_turn(node)) {
         let name = plain(node.name());
         let has = |words: &[&str]| words.iter().any(|word| name.contains(word));
         let angle = if node.unit().is_some() { node } else { geographic }.unit_degrees();
