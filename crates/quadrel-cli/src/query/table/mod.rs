@@ -19,7 +19,7 @@ pub use rows::Check;
 use self::cells::{count_lines, whole_rows};
 use self::feed::Feed;
 use self::layout::Layout;
-use self::rows::{MAX_NUMBERS, RowReader, Rows};
+use self::rows::{RowReader, Rows, Sums};
 use crate::note;
 
 /// The text that one thread takes at a time.
@@ -67,7 +67,7 @@ impl Table {
             note(format!("{name}: passed over {} line(s) of text above the table", layout.titles));
         }
         out.write_all(&layout.header(&self.wanted))?;
-        let (mut done, mut line, mut sums) = (layout.preamble, 1, [0.0; MAX_NUMBERS]);
+        let (mut done, mut line, mut sums) = (layout.preamble, 1, Sums::default());
         let mut reader = RowReader::new(layout, self.decimal, self.check);
         loop {
             line += count_lines(&text[..done]);

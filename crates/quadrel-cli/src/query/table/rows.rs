@@ -6,10 +6,35 @@ use super::cells::{BadQuote, Cursor, count_lines, excerpt, write_cell};
 use super::layout::Layout;
 
 /// The most columns that a query reads.
-pub const MAX_NUMBERS: usize = 6;
+const MAX_NUMBERS: usize = 6;
 
 /// Says what is wrong with a row's numbers, if anything.
 pub type Check = fn(&[f64]) -> Option<&'static str>;
+
+/// How many rows there are, and the sums of their numbers.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Sums {
+    rows: usize,
+    numbers: [f64; MAX_NUMBERS],
+}
+
+impl Sums {
+    #[inline]
+    fn add(&mut self, rows: usize, numbers: &[f64]) {
+        self.rows += rows;
+        self.numbers.iter_mut().zip(numbers).for_each(|(sum, number)| *sum += number);
+    }
+
+    /// Whether some numbers are these sums, had every row been rounded to their last digit.
+    fn are(&self, totals: &[f64]) -> bool {
+        let adds_up = |(total, sum): (&f64, &f64)| {
+            let decimals = total.to_string().split_once('.').map_or(0, |(_, digits)| digits.len());
+            let rounding = 0.5 * (self.rows + 1) as f64 * 0.1_f64.powi(decimals as i32);
+            (total - sum).abs() <= rounding.max(1e-9 * sum.abs()).min(1e-3 * sum.abs())
+        };
+        self.rows >= 2 && totals.iter().zip(&self.numbers).all(adds_up)
+    }
+}
 
 /// A run of rows.
 #[derive(Debug, Default)]
@@ -19,9 +44,10 @@ pub struct Rows {
     /// Each row as CSV, with a comma after every cell.
     csv: Vec<u8>,
     ends: Vec<usize>,
-    /// The rows that are labelled as totals, and the sums of the others' numbers.
-    totals: Vec<usize>,
-    sums: [f64; MAX_NUMBERS],
+    /// The rows that are labelled as totals, each with the sums of the other rows above it in the run.
+    totals: Vec<(usize, Sums)>,
+    /// Of all those other rows.
+    sums: Sums,
     /// What ended the run early, and the lines of the run above it.
     pub fault: Option<(usize, String)>,
 }
@@ -37,22 +63,24 @@ impl Rows {
 
     /// Takes out and counts the rows of totals, given the sums of the rows above this run, which it adds
     /// to. A place may be called Total, so the numbers must add up too.
-    pub fn drop_totals(&mut self, sums: &mut [f64; MAX_NUMBERS]) -> usize {
-        sums.iter_mut().zip(self.sums).for_each(|(sum, own)| *sum += own);
-        let (count, before) = (self.numbers.len() / self.count().max(1), self.count());
-        for row in std::mem::take(&mut self.totals).into_iter().rev() {
+    pub fn drop_totals(&mut self, sums: &mut Sums) -> usize {
+        let (count, mut dropped) = (self.numbers.len() / self.count().max(1), 0);
+        for (row, mut above) in std::mem::take(&mut self.totals) {
+            let row = row - dropped;
             let numbers = row * count..(row + 1) * count;
-            let adds_up = |(total, sum): (&f64, &f64)| (total - sum).abs() <= 1e-3 * sum.abs();
-            if self.numbers[numbers.clone()].iter().zip(&*sums).all(adds_up) {
+            above.add(sums.rows, &sums.numbers);
+            if above.are(&self.numbers[numbers.clone()]) {
                 let text = self.ends[..row].last().copied().unwrap_or(0)..self.ends.remove(row);
                 self.ends[row..].iter_mut().for_each(|end| *end -= text.len());
                 self.csv.drain(text);
                 self.numbers.drain(numbers);
+                dropped += 1;
             } else {
-                sums.iter_mut().zip(&self.numbers[numbers]).for_each(|(sum, own)| *sum += own);
+                sums.add(1, &self.numbers[numbers]);
             }
         }
-        before - self.count()
+        sums.add(self.sums.rows, &self.sums.numbers);
+        dropped
     }
 
     pub fn csv(&self) -> impl Iterator<Item = &[u8]> {
@@ -122,9 +150,11 @@ impl RowReader {
             let above = text.len() - start.rest.len();
             // Empty rows, comments and totals without numbers are told from bad rows only here, off the fast path.
             let is_comment = start.rest.starts_with(b"#");
-            let is_aside = start
-                .row()
-                .is_ok_and(|row| labels_a_total(&row[0]) || row.iter().all(|cell| cell.is_empty()));
+            let is_aside = start.row().is_ok_and(|row| {
+                let mut used = row.iter().zip(&self.layout.uses).filter(|(_, used)| used.is_some());
+                let lacks_numbers = used.all(|(cell, _)| cell.is_empty() || labels_a_total(cell));
+                (labels_a_total(&row[0]) && lacks_numbers) || row.iter().all(|cell| cell.is_empty())
+            });
             if !is_aside && !is_comment {
                 rows.fault = Some((count_lines(&text[..above]), fault));
                 break;
@@ -188,8 +218,8 @@ impl RowReader {
             );
         }
         match is_total {
-            true => rows.totals.push(rows.count()),
-            false => rows.sums = std::array::from_fn(|at| rows.sums[at] + numbers[at]),
+            true => rows.totals.push((rows.count(), rows.sums)),
+            false => rows.sums.add(1, &numbers),
         }
         rows.numbers.extend_from_slice(&numbers[..self.count]);
         rows.ends.push(rows.csv.len());

@@ -54,6 +54,12 @@ fn tables_read_as_people_save_them() {
         ("x;y\n1,234;\u{2212}5.412.345,5\n", "x,y,answer\n1.234,-5412345.5,1.234|-5412345.5\n"),
         ("id,x,y\na,1,2\nb,3,4\nTotal:,4,6\n", "id,x,y,answer\na,1,2,1|2\nb,3,4,3|4\n"),
         ("id,x,y\na,1,2\nTotal,3,4\n", "id,x,y,answer\na,1,2,1|2\nTotal,3,4,3|4\n"),
+        ("id,x,y\na,1,2\nTotal,1,2\n", "id,x,y,answer\na,1,2,1|2\nTotal,1,2,1|2\n"),
+        ("id,x,y\nTotal,3,3\na,1,2\nb,2,1\n", "id,x,y,answer\nTotal,3,3,3|3\na,1,2,1|2\nb,2,1,2|1\n"),
+        (
+            "id,x,y\na,9000,1\nb,1,1\nSum,9005,2\n",
+            "id,x,y,answer\na,9000,1,9000|1\nb,1,1,1|1\nSum,9005,2,9005|2\n",
+        ),
         ("x,y,cost\n1,2,9\nTOTAL,,9\n", "x,y,cost,answer\n1,2,9,1|2\n"),
         ("x,y\n\"1,234.5\",1 000\n", "x,y,answer\n1234.5,1000.0,1234.5|1000\n"),
     ] {
@@ -67,6 +73,7 @@ fn tables_read_as_people_save_them() {
 fn faults_are_named_by_their_line() {
     for (text, wanted) in [
         ("x,y\n1,2\n\n3,abc\n", "line 4: \"abc\" in the column \"y\" is not a finite number"),
+        ("id,x,y\na,1,2\nTotal,3,4x\n", "line 3: \"4x\""),
         ("1,2\r\nnan,2\r\n", "line 2: \"nan\""),
         ("1,abc\n1,2\n", "line 1: \"1,abc\" is neither"),
         ("id,a,b\n7,1,2\n", "line 1: \"id,a,b\" is neither"),
