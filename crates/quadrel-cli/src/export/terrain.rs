@@ -104,8 +104,23 @@ fn watertight(args: &Args, terrain: Terrain, memory_bytes: usize) -> Result<Grid
 
 /// The fewest samples whose cells cover the part of a region that lies on the grid.
 fn window_around(frame: &Frame, region: Rect) -> Result<Window> {
-    let turn = DVec2::X * Coordinates::of(Some(frame)).turn(region.centre().x);
-    frame.window_around(Rect { min: region.min + turn, max: region.max + turn }).with_context(|| {
+    let (coordinates, extent) = (Coordinates::of(Some(frame)), frame.extent());
+    let turn = DVec2::X * coordinates.turn(region.centre().x);
+    let Rect { min, max } = Rect { min: region.min + turn, max: region.max + turn };
+    if coordinates.world_width().is_some() {
+        let (west, east) = (extent.min.x + 1e-6, extent.max.x - 1e-6);
+        let goes_east = min.x > west && min.x < east && max.x - 360.0 > west;
+        let goes_west = max.x < east && max.x > west && min.x + 360.0 < east;
+        let [from, to] = if goes_east { [min.x, max.x - 360.0] } else { [min.x + 360.0, max.x] };
+        let seam = ((extent.centre().x + 180.0) * 1e6).round() / 1e6;
+        let [first, second] =
+            [[from, seam], [seam - 360.0, to]].map(|[a, b]| format!("{a},{},{b},{}", min.y, max.y));
+        ensure!(
+            !goes_east && !goes_west,
+            "the region crosses the seam of the grid: export {first} and {second} apart"
+        );
+    }
+    frame.window_around(Rect { min, max }).with_context(|| {
         let Rect { min, max } = frame.extent();
         format!("the region lies outside the terrain, which covers {},{},{},{}", min.x, min.y, max.x, max.y)
     })

@@ -155,3 +155,17 @@ fn rounding_that_spoils_a_mesh_is_said() {
     assert_eq!(folder.run("info far.obj --up z", 0).1, "");
     assert!(folder.run("info stray.obj --up z", 0).1.contains("single precision"));
 }
+
+#[test]
+fn a_region_across_the_seam_of_a_world_is_refused() {
+    let folder = folder();
+    let rows = ("1 ".repeat(36) + "\n").repeat(4);
+    folder
+        .write("world.asc", format!("ncols 36\nnrows 4\nxllcorner -180\nyllcorner -30\ncellsize 10\n{rows}"));
+    let export = |region: &str| format!("export world.asc --crs EPSG:4326 -o a.obj --region {region}");
+    for region in ["170,-20,190,-10", "-190,-20,-170,-10"] {
+        let message = folder.run(&export(region), 1).1;
+        assert!(message.contains("170,-20,180,-10 and -180,-20,-170,-10"), "{message}");
+    }
+    folder.run(&export("170,-20,180,-10"), 0);
+}
