@@ -111,8 +111,10 @@ impl Library {
         }
 
         let has_uvs = !uvs.is_empty() && !uv_triangles.is_empty();
-        let maps: Vec<_> =
-            used.iter().map(|used| used.and_then(|used| used.map.as_ref()).filter(|_| has_uvs)).collect();
+        let maps: Vec<_> = used
+            .iter()
+            .map(|used| used.and_then(|used| used.map.as_ref().or(used.mask.as_ref())).filter(|_| has_uvs))
+            .collect();
         let masks: Vec<_> =
             used.iter().zip(&maps).map(|(&used, &map)| map.and(used?.mask.as_ref())).collect();
         let source = |map: &&Map| side_files.find(&map.folder, &map.name).map(TextureSource::File);
@@ -122,6 +124,12 @@ impl Library {
         let plain = if shape.paint.vertex_colours.is_empty() { PLAIN_COLOUR } else { [1.0; 3] };
         let material = |((definition, map), mask): ((&Option<&Definition>, &Option<&Map>), &Option<&Map>)| {
             let [image, mask] = [map, mask].map(|map| map.and_then(|_| images.next().flatten()));
+            // A mask alone lies over white.
+            let image = match definition.is_some_and(|it| it.map.is_none()) {
+                true => image
+                    .map(|mask| Arc::new(Image { pixels: vec![[u8::MAX; 4]; mask.pixels.len()], ..*mask })),
+                false => image,
+            };
             let texture = image.zip(*map).map(|(image, map)| Texture {
                 cutoff: if mask.is_some() { 128 } else { 0 },
                 image: masked(image, mask),

@@ -152,6 +152,11 @@ fn a_mask_becomes_the_alpha_of_its_texture() {
         assert_eq!((wrap, cutoff, image.pixels[1][1]), ([Wrap::Clamp; 2], 128, 255));
         assert!(image.pixels.iter().map(|pixel| pixel[3]).eq(alphas));
     }
+    folder.write("m.mtl", "newmtl a\nKd 0 0 1\nmap_d mask.png\n");
+    let model = folder.read("m.obj", format!("mtllib m.mtl\n{VERTICES}vt 0 0\nf 1/1 2/1 3/1\n"));
+    let Texture { image, cutoff, .. } = model.material(0).texture.clone().unwrap();
+    assert_eq!((model.material(0).colour, cutoff), ([0.0, 0.0, 1.0], 128));
+    assert_eq!(image.pixels, [255, 0, 0, 255].map(|alpha| [255, 255, 255, alpha]));
 }
 
 #[test]
