@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use quadrel::glam::DVec2;
-use quadrel::terrain::HeightSource;
+use quadrel::terrain::{HeightSource, Window};
 use quadrel::{Frame, Rect};
 use quadrel_io::crs::{System, length_unit_m};
 use quadrel_io::import::heightmap::{self, ByteOrder, Decimal, Encoding, ReadOptions};
@@ -93,7 +93,7 @@ impl Reading {
         })?;
         heights.notes().iter().for_each(note);
         let files = heights.files().to_vec();
-        Ok((Box::new(heights), files))
+        Ok((Box::new(Noting(heights)), files))
     }
 
     /// Whether an option sets the size of a heightmap's cells or heights.
@@ -129,4 +129,27 @@ fn cell_size(text: &str) -> Result<DVec2, &'static str> {
 fn nodata(text: &str) -> Result<Nodata, &'static str> {
     let value = (text != "none").then(|| text.trim().parse()).transpose();
     value.map(Nodata).or(Err("a number or `none` is expected"))
+}
+
+/// Heightmap files that show the user what reading them has to assume.
+struct Noting(heightmap::HeightmapFiles);
+
+impl HeightSource for Noting {
+    fn frame(&self) -> &Frame {
+        self.0.frame()
+    }
+
+    fn read(&self, window: Window, heights: &mut [f32]) -> quadrel::Result<()> {
+        self.0.read(window, heights)?;
+        self.0.take_reading_notes().iter().for_each(note);
+        Ok(())
+    }
+
+    fn block_size(&self) -> [u32; 2] {
+        self.0.block_size()
+    }
+
+    fn is_void(&self, window: Window) -> bool {
+        self.0.is_void(window)
+    }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use quadrel::terrain::Window;
 
-use super::markers::{self, Marker, Unmarked};
+use super::markers::{self, Marker, Unmarked, Verdicts};
 use super::placement::About;
 use super::{Encoding, ReadOptions};
 use crate::error::{InFile, Outcome, ensure};
@@ -92,8 +92,9 @@ impl HeightFile {
         let absent =
             if metadata.nodata.is_some() || options.nodata == Some(0.0) { f32::NAN } else { offset as f32 };
         let holes = [metadata.nodata, options.nodata];
-        let marker =
-            |stored: &f64| Marker::new((stored * scale + offset) as f32, ((zero - stored) * scale) as f32);
+        let marker = |stored: &f64| {
+            Marker::new(*stored, (stored * scale + offset) as f32, ((zero - stored) * scale) as f32)
+        };
         let markers = usual
             .iter()
             .filter(|&&stored| options.find_holes && with_number!(sample, T => T::matching(stored).is_some()))
@@ -110,11 +111,11 @@ impl HeightFile {
         self.absent.is_nan() && self.raster.pixels.is_absent(window)
     }
 
-    pub(super) fn read(&self, window: Window, heights: &mut [f32]) -> Result<()> {
-        self.try_read(window, heights).in_file(&self.path)
+    pub(super) fn read(&self, window: Window, heights: &mut [f32], verdicts: &Verdicts) -> Result<()> {
+        self.try_read(window, heights, verdicts).in_file(&self.path)
     }
 
-    fn try_read(&self, window: Window, heights: &mut [f32]) -> Outcome {
+    fn try_read(&self, window: Window, heights: &mut [f32], verdicts: &Verdicts) -> Outcome {
         self.read_unmarked(window, heights)?;
         let read = &|window, heights: &mut [f32]| self.read_unmarked(window, heights);
         let is_absent = &|window| self.raster.pixels.is_absent(window);
@@ -124,7 +125,7 @@ impl HeightFile {
             is_absent,
             read,
         };
-        markers::make_holes(&self.markers, &file, heights)
+        markers::make_holes(&self.markers, &file, heights, verdicts)
     }
 
     /// Leaves markers as heights.

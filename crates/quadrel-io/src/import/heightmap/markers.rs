@@ -18,6 +18,7 @@ const PIECE_SAMPLES: u32 = 1 << 17;
 
 /// One such value in one file.
 pub(super) struct Marker {
+    stored: f64,
     /// What it reads as.
     height: f32,
     /// From that height up to zero in the file's own heights.
@@ -35,15 +36,51 @@ pub(super) struct Unmarked<'a> {
     pub read: &'a dyn Fn(Window, &mut [f32]) -> Outcome,
 }
 
+/// What has been decided of markers in any of a heightmap's files.
+#[derive(Default)]
+pub(super) struct Verdicts(Mutex<Vec<Verdict>>);
+
+struct Verdict {
+    stored: f64,
+    is_hole: bool,
+    is_told: bool,
+}
+
+impl Verdicts {
+    fn add(&self, stored: f64, is_hole: bool) {
+        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if !all.iter().any(|known| (known.stored, known.is_hole) == (stored, is_hole)) {
+            all.push(Verdict { stored, is_hole, is_told: false });
+        }
+    }
+
+    /// A note for each verdict that has not had one.
+    pub fn take_notes(&self) -> Vec<String> {
+        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let note = |Verdict { stored, is_hole, is_told }: &mut Verdict| {
+            (!std::mem::replace(is_told, true)).then(|| match is_hole {
+                true => format!("the value {stored} is taken as a hole, though not declared as one (--nodata none keeps it)"),
+                false => format!("the value {stored} is kept as a height, since the ground reaches it (--nodata {stored} makes it a hole)"),
+            })
+        };
+        all.iter_mut().filter_map(note).collect()
+    }
+}
+
 /// Turns those of a file's markers that are holes into NaN, in some of its heights.
-pub(super) fn make_holes(markers: &[Marker], file: &Unmarked, heights: &mut [f32]) -> Outcome {
+pub(super) fn make_holes(
+    markers: &[Marker],
+    file: &Unmarked,
+    heights: &mut [f32],
+    verdicts: &Verdicts,
+) -> Outcome {
     for marker in markers {
         // Without branches, so that it is vectorised: most heights pass only through this.
         let (sign, height) = (marker.depth.signum(), marker.height);
         if heights.iter().fold(0, |low, other| low | u32::from(other * sign <= height * sign)) == 0 {
             break;
         }
-        if heights.contains(&height) && marker.is_hole(file)? {
+        if heights.contains(&height) && marker.is_hole(markers, file, verdicts)? {
             heights.iter_mut().for_each(|other| *other = if *other == height { f32::NAN } else { *other });
         }
     }
@@ -51,19 +88,24 @@ pub(super) fn make_holes(markers: &[Marker], file: &Unmarked, heights: &mut [f32
 }
 
 impl Marker {
-    pub fn new(height: f32, depth: f32) -> Self {
-        Self { height, depth, is_hole: Mutex::new(None) }
+    pub fn new(stored: f64, height: f32, depth: f32) -> Self {
+        Self { stored, height, depth, is_hole: Mutex::new(None) }
     }
 
     /// The file is always searched from its start, so the answer does not depend on who asks first.
-    fn is_hole(&self, file: &Unmarked) -> Outcome<bool> {
+    fn is_hole(&self, all: &[Self], file: &Unmarked, verdicts: &Verdicts) -> Outcome<bool> {
         let mut known = self.is_hole.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_hole = known.map_or_else(|| self.is_behind_cliffs(file), Ok)?;
-        *known = Some(is_hole);
+        let is_hole = known.map_or_else(|| self.is_behind_cliffs(all, file), Ok)?;
+        if known.replace(is_hole).is_none() {
+            verdicts.add(self.stored, is_hole);
+        }
         Ok(is_hole)
     }
 
-    fn is_behind_cliffs(&self, file: &Unmarked) -> Outcome<bool> {
+    fn is_behind_cliffs(&self, all: &[Self], file: &Unmarked) -> Outcome<bool> {
+        let is_marker = |height: f32| all.iter().any(|marker| marker.height == height);
+        let is_near_ground =
+            |height: f32| !is_marker(height) && ((height - self.height) / self.depth).abs() <= 0.01;
         let across = file.block_columns.clamp(256, PIECE_SAMPLES / 4);
         let down = PIECE_SAMPLES / across;
         let corners = (0..file.size[1])
@@ -87,7 +129,11 @@ impl Marker {
                         height(x, (at / columns).wrapping_add_signed(far * south))
                             .filter(|height| !height.is_nan())
                     });
-                    if let Some(next) = next.filter(|&next| next != self.height) {
+                    // Another marker says nothing, unless the ground goes on through it, as from -32768 to -32766.
+                    let counts = |&next: &f32| {
+                        next != self.height && (!is_marker(next) || beyond.is_some_and(is_near_ground))
+                    };
+                    if let Some(next) = next.filter(counts) {
                         steps += 1;
                         slopes += u32::from(self.is_slope(next, beyond.unwrap_or(next)));
                     }

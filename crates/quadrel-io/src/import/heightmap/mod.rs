@@ -35,6 +35,7 @@ use crate::crs::System;
 use crate::error::InFile;
 use crate::{Error, Result};
 use file::HeightFile;
+use markers::Verdicts;
 use mosaic::Mosaic;
 use placement::About;
 
@@ -110,7 +111,7 @@ impl Default for ReadOptions {
 
 #[allow(clippy::large_enum_variant, reason = "a source has only one")]
 enum Reader {
-    One(HeightFile),
+    One(HeightFile, Verdicts),
     Mosaic(Mosaic),
 }
 
@@ -151,12 +152,11 @@ pub fn open(paths: &[impl AsRef<Path>], options: &ReadOptions) -> Result<Heightm
                 files.par_iter().map(|path| Ok(HeightFile::open(path, options, &cache)?.1)).collect();
             let mut abouts = abouts.into_iter().collect::<Result<Vec<About>>>()?;
             let note = listing::leave_out_masks(&mut abouts, paths);
-            if abouts.iter().all(|about| about.is_in_degrees(options)) {
-                longitudes::gather(&mut abouts);
-            }
+            let in_degrees = abouts.iter().all(|about| about.is_in_degrees(options));
+            let edges = in_degrees.then(|| longitudes::arrange(&mut abouts)).flatten();
             let (reader, mut about) = match abouts.as_slice() {
                 [only] => open_file(&only.files[0], options, &cache)?,
-                abouts => Mosaic::open(abouts, options, &cache)
+                abouts => Mosaic::open(abouts, edges, options, &cache)
                     .map(|(mosaic, about)| (Reader::Mosaic(mosaic), about))?,
             };
             about.notes.extend(note);
@@ -168,7 +168,8 @@ pub fn open(paths: &[impl AsRef<Path>], options: &ReadOptions) -> Result<Heightm
 }
 
 fn open_file(path: &Path, options: &ReadOptions, cache: &Arc<Cache>) -> Result<(Reader, About)> {
-    HeightFile::open(path, options, cache).map(|(file, about)| (Reader::One(file), about))
+    HeightFile::open(path, options, cache)
+        .map(|(file, about)| (Reader::One(file, Verdicts::default()), about))
 }
 
 impl fmt::Debug for HeightmapFiles {
@@ -186,6 +187,15 @@ impl HeightmapFiles {
         &self.notes
     }
 
+    /// What reading has had to assume since the last call, each thing once: whether a value such as
+    /// -9999 is a hole is decided when it is first met.
+    pub fn take_reading_notes(&self) -> Vec<String> {
+        match &self.reader {
+            Reader::One(_, verdicts) => verdicts.take_notes(),
+            Reader::Mosaic(mosaic) => mosaic.verdicts.take_notes(),
+        }
+    }
+
     /// Every file that belongs to the heightmap, side files included.
     pub fn files(&self) -> &[PathBuf] {
         &self.files
@@ -201,7 +211,7 @@ impl HeightSource for HeightmapFiles {
     fn read(&self, window: Window, heights: &mut [f32]) -> quadrel::Result<()> {
         window.assert_fits(&self.frame, heights.len());
         let read = |window, heights: &mut [f32]| match &self.reader {
-            Reader::One(file) => file.read(window, heights),
+            Reader::One(file, verdicts) => file.read(window, heights, verdicts),
             Reader::Mosaic(mosaic) => mosaic.read(window, heights),
         };
         if heights.is_empty() {
@@ -221,14 +231,14 @@ impl HeightSource for HeightmapFiles {
 
     fn block_size(&self) -> [u32; 2] {
         match &self.reader {
-            Reader::One(file) => file.block_size(),
+            Reader::One(file, _) => file.block_size(),
             Reader::Mosaic(_) => [quadrel::terrain::TILE_CELLS; 2],
         }
     }
 
     fn is_void(&self, window: Window) -> bool {
         match &self.reader {
-            Reader::One(file) => file.is_void(window),
+            Reader::One(file, _) => file.is_void(window),
             Reader::Mosaic(mosaic) => mosaic.is_void(window),
         }
     }

@@ -19,6 +19,7 @@ use super::ReadOptions;
 use super::agreement::check_systems;
 use super::file::HeightFile;
 use super::listing::first_few;
+use super::markers::Verdicts;
 use super::placement::About;
 use crate::import::raster::Cache;
 use crate::{Error, Result};
@@ -123,19 +124,30 @@ pub(super) struct Mosaic {
     open: Mutex<LruCache<usize, Arc<Slot>>>,
     options: ReadOptions,
     cache: Arc<Cache>,
+    pub verdicts: Verdicts,
 }
 
 impl Mosaic {
-    pub(super) fn open(abouts: &[About], options: &ReadOptions, cache: &Arc<Cache>) -> Result<(Self, About)> {
+    /// `edges` are the least and greatest x to keep. A file may be listed in two places.
+    pub(super) fn open(
+        abouts: &[About],
+        edges: Option<[f64; 2]>,
+        options: &ReadOptions,
+        cache: &Arc<Cache>,
+    ) -> Result<(Self, About)> {
         let paths: Vec<PathBuf> = abouts.iter().map(|about| about.files[0].clone()).collect();
         check_systems(abouts, options)?;
         let mut layers = layers(abouts)?;
 
         let finest = layers[0].to_ground;
-        let bounds = layers.iter().fold(Rect::EMPTY, |bounds, layer| {
+        let mut bounds = layers.iter().fold(Rect::EMPTY, |bounds, layer| {
             let to_finest = between(&layer.to_ground, &finest);
             layer.members.iter().fold(bounds, |bounds, member| bounds.union(&member.area.mapped(&to_finest)))
         });
+        if let Some(edges) = edges.filter(|_| finest.matrix2.y_axis.x == 0.0) {
+            let [a, b] = edges.map(|x| (x - finest.translation.x) / finest.matrix2.x_axis.x);
+            (bounds.min.x, bounds.max.x) = (a.min(b), a.max(b));
+        }
         let (first, last) = ((bounds.min + SNAP).ceil(), (bounds.max - SNAP).floor());
         let size = last - first + 1.0;
         if !size.cmple(DVec2::splat(Frame::MAX_SIDE.into())).all() {
@@ -162,10 +174,11 @@ impl Mosaic {
         let notes = abouts.iter().flat_map(|about| &about.notes).filter(|note| seen.insert(*note));
         let mut notes: Vec<String> = notes.cloned().collect();
         if layers.len() > 1 {
-            let count = paths.len() - layers[0].members.len();
+            let all = paths.iter().collect::<HashSet<_>>().len();
+            let count = all
+                - layers[0].members.iter().map(|member| &paths[member.file]).collect::<HashSet<_>>().len();
             notes.push(format!(
-                "{count} of {} files lie on other grids than the finest, and are interpolated",
-                paths.len()
+                "{count} of {all} files lie on other grids than the finest, and are interpolated"
             ));
         }
         let hidden = hidden(&layers)
@@ -173,6 +186,7 @@ impl Mosaic {
         notes.extend(
             first_few(hidden).map(|list| format!("wholly covered, and so seen only through holes: {list}")),
         );
+        let mut listed = HashSet::new();
         let about = About {
             size: size.as_uvec2().into(),
             to_ground: Some(to_ground),
@@ -181,7 +195,12 @@ impl Mosaic {
             is_8_bit: abouts.iter().all(|about| about.is_8_bit),
             height_unit_m: abouts.iter().find_map(|about| about.height_unit_m),
             notes,
-            files: abouts.iter().flat_map(|about| about.files.iter().cloned()).collect(),
+            files: abouts
+                .iter()
+                .flat_map(|about| &about.files)
+                .filter(|file| listed.insert(*file))
+                .cloned()
+                .collect(),
         };
         let mosaic = Self {
             files: paths.into_iter().zip(abouts.iter().map(|about| about.size)).collect(),
@@ -190,6 +209,7 @@ impl Mosaic {
             open: Mutex::new(LruCache::new(OPEN_FILES)),
             options: options.clone(),
             cache: cache.clone(),
+            verdicts: Verdicts::default(),
         };
         Ok((mosaic, about))
     }
@@ -257,10 +277,10 @@ impl Mosaic {
                     .map(|at| at..at + size.x as usize)
             };
             if order == 0 && part == area {
-                self.file(member.file)?.read(window, heights)?;
+                self.file(member.file)?.read(window, heights, &self.verdicts)?;
             } else if rows().any(|row| heights[row].iter().any(|height| height.is_nan())) {
                 part_heights.resize(window.samples() as usize, 0.0);
-                self.file(member.file)?.read(window, &mut part_heights)?;
+                self.file(member.file)?.read(window, &mut part_heights, &self.verdicts)?;
                 for (row, new) in rows().zip(part_heights.chunks_exact(size.x as usize)) {
                     for (height, new) in heights[row].iter_mut().zip(new) {
                         *height = if height.is_nan() { *new } else { *height };

@@ -11,6 +11,7 @@ use crate::crs::System;
 use crate::error::{Outcome, ensure};
 
 /// What is known of a file's grid, or of a mosaic's.
+#[derive(Clone)]
 pub(super) struct About {
     pub size: [u32; 2],
     /// From a sample's column and row to its x and y.

@@ -47,6 +47,15 @@ fn likely_order(path: &Path, sample: Sample, len: u64) -> Outcome<ByteOrder> {
     for offset in (0..RUNS).map(|run| run * stride) {
         FileRange { file: &file, offset, len: RUN_BYTES }.read_to_end(&mut bytes)?;
     }
+    if sample == Sample::F32 {
+        // Swapping the bytes of a whole number, or of a hole's NaN, gives next to nothing.
+        let words = || bytes.as_chunks().0.iter().filter(|word| **word != [0; 4]);
+        let [little, big] = [f32::from_le_bytes, f32::from_be_bytes]
+            .map(|read| words().filter(|word| read(**word).abs() < 1e-30).count());
+        if 2 * little.abs_diff(big) > words().count() {
+            return Ok(if little > big { ByteOrder::Big } else { ByteOrder::Little });
+        }
+    }
     // The steps between neighbours over the spread of all, which no scaling changes. Floats of one
     // sign are in the order of their bits.
     let roughness = |big_endian: bool| {

@@ -153,6 +153,8 @@ impl Numbers {
     pub(super) const MOST_LEARNT: usize = 200_000;
     /// No height is so many metres or feet, so 312,456 is a fraction.
     const ABOVE_ANY_HEIGHT: f64 = 40_000.0;
+    /// Larger still, but these stand for holes.
+    const MARKERS: [f64; 2] = [99_999.0, 999_999.0];
 
     pub(super) fn new(given: Option<Decimal>) -> Self {
         Self { shown: None, given }
@@ -162,7 +164,7 @@ impl Numbers {
     pub(super) fn learn(&mut self, word: &[u8], is_height: bool) -> bool {
         if self.shown.is_none()
             && word.iter().any(|byte| b".,".contains(byte))
-            && let Some(Spelling::Clear(_, mark)) = Self::spelling(word, is_height)
+            && let Some(Spelling::Clear(_, mark)) = self.spelling(word, is_height)
         {
             self.shown = mark;
         }
@@ -176,7 +178,7 @@ impl Numbers {
     }
 
     pub(super) fn read(self, word: &[u8], is_height: bool, line: u64) -> Result<f64, String> {
-        match Self::spelling(word, is_height) {
+        match self.spelling(word, is_height) {
             Some(Spelling::Clear(value, _)) => Ok(value),
             Some(Spelling::Doubtful { mark, fraction, thousands }) => {
                 let own = self.shown.or(self.given).unwrap_or(Decimal::Point);
@@ -194,10 +196,14 @@ impl Numbers {
         }
     }
 
-    fn spelling(word: &[u8], is_height: bool) -> Option<Spelling> {
+    /// A height too large for thousands is a fraction, unless the user has named the mark.
+    fn spelling(self, word: &[u8], is_height: bool) -> Option<Spelling> {
         Some(match spelling(word)? {
             Spelling::Doubtful { mark, fraction, thousands }
-                if is_height && thousands.abs() >= Self::ABOVE_ANY_HEIGHT =>
+                if is_height
+                    && self.given.is_none()
+                    && thousands.abs() >= Self::ABOVE_ANY_HEIGHT
+                    && !Self::MARKERS.contains(&thousands.abs()) =>
             {
                 Spelling::Clear(fraction, Some(mark))
             }

@@ -72,6 +72,13 @@ fn a_raw_file_is_big_endian_only_if_little_endian_is_noise() {
     for (name, bytes) in files {
         assert_heights(&opened(&folder.write(name, bytes)), size, |x, y| slope(x, y).into());
     }
+    // Small whole floats are no rougher with their bytes swapped, but next to zero.
+    for to_bytes in [f32::to_le_bytes, f32::to_be_bytes] {
+        let plain = |x: u32, y: u32| 32.0 + hills(x, y) % 9.0;
+        let bytes: Vec<u8> =
+            (0..200 * 200).flat_map(|at| to_bytes(plain(at % 200, at / 200) as f32)).collect();
+        assert_heights(&opened(&folder.write("c.r32", bytes)), size, plain);
+    }
     // Eight bits made into sixteen are smooth either way.
     let widened: Vec<u8> = all().flat_map(|height| (height as u16 & 0xFF00).to_le_bytes()).collect();
     assert_heights(&opened(&folder.write("c.r16", widened)), size, |x, y| (slope(x, y) & 0xFF00).into());
@@ -90,6 +97,9 @@ fn a_comma_before_three_digits_is_read_as_the_file_shows_or_else_refused() {
         (["1.234", "987,5"], comma, Some(1234.0)),
         (["1,234", "0,987"], None, Some(1.234)),
         (["1,234", "312,456"], None, Some(1.234)),
+        (["1,234", "312,456"], point, Some(1234.0)),
+        (["1,234", "-99,999"], point, Some(1234.0)),
+        (["1,234", "-99,999"], None, None),
         (["1.234", "987"], None, Some(1.234)),
         (["1.234", "987.5"], comma, Some(1.234)),
         (["1,234.5", "987"], None, Some(1234.5)),

@@ -71,3 +71,19 @@ fn black_is_a_hole_in_a_colour_encoding() {
         |x, y| if x + y == 0 { f64::NAN } else { 9.0 },
     );
 }
+
+#[test]
+fn markers_side_by_side_are_holes_and_each_verdict_is_told_once() {
+    let folder = Folder::new();
+    let stored = |x: u32, y| [-32768.0, -9999.0].get(x as usize / 5).copied().unwrap_or(hills(x, y));
+    let strips = opened(&folder.write("a.tif", Tiff::new([30, 30]).bytes(|x, y, _| stored(x, y))));
+    assert_heights(&strips, [30, 30], |x, y| if x < 10 { f64::NAN } else { hills(x, y) });
+    let notes = strips.take_reading_notes();
+    assert!(notes.len() == 2 && notes.iter().all(|note| note.contains("--nodata none")), "{notes:?}");
+    assert!(strips.take_reading_notes().is_empty());
+
+    let ramp = |x: u32, _| f64::from(x) - 32768.0;
+    let ground = opened(&folder.write("b.tif", Tiff::new([30, 30]).bytes(|x, y, _| ramp(x, y))));
+    assert_heights(&ground, [30, 30], ramp);
+    assert!(ground.take_reading_notes().iter().any(|note| note.contains("--nodata -32768 makes")));
+}

@@ -163,3 +163,17 @@ fn equal_cells_may_lie_far_apart() {
     folder.write("b.tif", hilly(&far));
     assert_eq!(opened(folder.0.path()).frame().rows(), 2_000_004);
 }
+
+#[test]
+fn an_inset_across_the_seam_of_a_world_shows_on_both_sides() {
+    for (west, inset) in [(0.0, -20.0), (0.0, 340.0), (-180.0, 160.0)] {
+        let folder = Folder::new();
+        let tiff = |size, at, cell| Tiff::new(size).at(at, cell).keys(&[(1024, 2), (2048, 4326)]);
+        folder.write("world.tif", tiff([18, 2], [west, 40.0], 20.0).bytes(|_, _, _| 100.0));
+        folder.write("inset.tif", tiff([6, 4], [inset, 40.0], 10.0).bytes(|_, _, _| 900.0));
+        let heights = opened(folder.0.path());
+        assert_place(&heights, [0, 0], [west + 5.0, 35.0]);
+        assert_heights(&heights, [36, 4], |column, _| if (4..34).contains(&column) { 100.0 } else { 900.0 });
+        assert_eq!(heights.files().len(), 2);
+    }
+}
