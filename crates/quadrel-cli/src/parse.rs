@@ -3,6 +3,7 @@
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use quadrel::Rect;
 use quadrel::glam::DVec2;
+use quadrel_io::import::number::Decimal;
 
 /// A choice's name on the command line, its value and its help.
 pub type Choice<T> = (&'static str, T, &'static str);
@@ -51,3 +52,6 @@ pub fn size<const MOST: u32>(text: &str) -> Result<[u32; 2], String> {
     let sides = text.split_once(['x', 'X']).and_then(|(columns, rows)| Some([side(columns)?, side(rows)?]));
     sides.ok_or_else(|| format!("columns and rows from 1 to {MOST}, such as 1920x1080, are expected"))
 }
+
+pub const DECIMALS: &[Choice<Decimal>] =
+    &[("point", Decimal::Point, "1,234.5"), ("comma", Decimal::Comma, "1.234,5")];

@@ -20,8 +20,6 @@ const ENCODINGS: &[Choice<Encoding>] = &[
 ];
 const BYTE_ORDERS: &[Choice<ByteOrder>] =
     &[("little", ByteOrder::Little, "As on a PC"), ("big", ByteOrder::Big, "Also called Mac order")];
-const DECIMALS: &[Choice<Decimal>] =
-    &[("point", Decimal::Point, "1,234.5"), ("comma", Decimal::Comma, "1.234,5")];
 
 #[derive(Clone, Debug, Default, PartialEq, clap::Args)]
 #[command(next_help_heading = "Reading heightmaps")]
@@ -57,9 +55,9 @@ pub struct Reading {
     /// The byte order of a RAW file [default: little, unless that gives noise]
     #[arg(long, value_name = "ORDER", value_parser = one_of(BYTE_ORDERS))]
     byte_order: Option<ByteOrder>,
-    /// The decimal mark in text and tables, for numbers such as 1,234 [default: as the other numbers show]
-    #[arg(long, value_name = "MARK", value_parser = one_of(DECIMALS))]
-    pub decimal: Option<Decimal>,
+    /// The decimal mark of a heightmap in text, for numbers such as 1,234 [default: as the other numbers show]
+    #[arg(long, value_name = "MARK", value_parser = one_of(crate::parse::DECIMALS))]
+    decimal: Option<Decimal>,
 }
 
 /// With no value, only the file's own.
@@ -103,7 +101,7 @@ impl Reading {
 
     /// Refuses options that would be ignored, since `input` is not a heightmap.
     pub fn refuse_for(&self, input: &str) -> Result<()> {
-        if *self != (Self { decimal: self.decimal, ..Self::default() }) {
+        if *self != Self::default() {
             let text = format!(
                 "options such as --cell-size, --z-scale and --crs apply to heightmaps, not to {input}"
             );

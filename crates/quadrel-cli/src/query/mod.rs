@@ -44,6 +44,9 @@ pub struct Args {
     /// The table to answer [default: standard input]
     #[arg(long, value_name = "FILE.csv")]
     points: Option<PathBuf>,
+    /// The table's decimal mark, for numbers such as 1,234 [default: as the other numbers show]
+    #[arg(long, value_name = "MARK", value_parser = parse::one_of(parse::DECIMALS))]
+    points_decimal: Option<quadrel_io::import::number::Decimal>,
     /// The headings of the columns to read, in the query's order [default: found by their usual names]
     #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
     columns: Vec<String>,
@@ -150,7 +153,7 @@ pub fn run(args: Args, memory: u64) -> Result<()> {
     let table = Table {
         name,
         wanted: args.wanted(&surface),
-        decimal: args.input.reading.decimal,
+        decimal: args.points_decimal,
         check: args.check(),
         memory: if surface.is_streamed() { share } else { share.min(RESIDENT_BATCH_BYTES) } as usize,
     };

@@ -36,9 +36,9 @@ pub fn spelling(cell: &[u8]) -> Option<Spelling> {
     }
 }
 
-/// What to tell the user of a number that is [`Spelling::Doubtful`].
-pub fn could_be_either(fraction: f64, thousands: f64) -> String {
-    format!("could be {fraction} or {thousands}: give --decimal point or --decimal comma")
+/// What to tell the user of a number that is [`Spelling::Doubtful`], and that `option` settles.
+pub fn could_be_either(fraction: f64, thousands: f64, option: &str) -> String {
+    format!("could be {fraction} or {thousands}: give {option} point or {option} comma")
 }
 
 /// Whether a cell is how spreadsheets label the row of sums under a table.

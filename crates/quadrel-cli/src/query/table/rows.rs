@@ -231,7 +231,9 @@ impl RowReader {
             Some(Spelling::Clear(value, _)) => return Ok(value),
             Some(Spelling::Doubtful { mark, fraction, .. }) if mark == self.decimal => return Ok(fraction),
             Some(Spelling::Doubtful { thousands, .. }) if self.decimal_is_given => return Ok(thousands),
-            Some(Spelling::Doubtful { fraction, thousands, .. }) => could_be_either(fraction, thousands),
+            Some(Spelling::Doubtful { fraction, thousands, .. }) => {
+                could_be_either(fraction, thousands, "--points-decimal")
+            }
             None => "is not a finite number".into(),
         };
         Err(format!("{} in the column {} {fault}", excerpt(cell), excerpt(&self.layout.headings[column])))

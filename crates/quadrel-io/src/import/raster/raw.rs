@@ -48,10 +48,12 @@ fn likely_order(path: &Path, sample: Sample, len: u64) -> Outcome<ByteOrder> {
         FileRange { file: &file, offset, len: RUN_BYTES }.read_to_end(&mut bytes)?;
     }
     if sample == Sample::F32 {
-        // Swapping the bytes of a whole number, or of a hole's NaN, gives next to nothing.
+        // Swapping the bytes of a whole number, or of a hole's NaN, gives next to nothing, and most
+        // other numbers get an absurd size too. The largest floats mark holes.
         let words = || bytes.as_chunks().0.iter().filter(|word| **word != [0; 4]);
+        let is_absurd = |size: f32| size < 1e-10 || (1e10..3e38).contains(&size);
         let [little, big] = [f32::from_le_bytes, f32::from_be_bytes]
-            .map(|read| words().filter(|word| read(**word).abs() < 1e-30).count());
+            .map(|read| words().filter(|word| is_absurd(read(**word).abs())).count());
         if 2 * little.abs_diff(big) > words().count() {
             return Ok(if little > big { ByteOrder::Big } else { ByteOrder::Little });
         }

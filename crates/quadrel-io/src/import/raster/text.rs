@@ -188,7 +188,7 @@ impl Numbers {
                     None => Err(format!(
                         "line {line}: {:?} {}",
                         String::from_utf8_lossy(word),
-                        could_be_either(fraction, thousands)
+                        could_be_either(fraction, thousands, "--decimal")
                     )),
                 }
             }

@@ -78,6 +78,13 @@ fn a_raw_file_is_big_endian_only_if_little_endian_is_noise() {
         let bytes: Vec<u8> =
             (0..200 * 200).flat_map(|at| to_bytes(plain(at % 200, at / 200) as f32)).collect();
         assert_heights(&opened(&folder.write("c.r32", bytes)), size, plain);
+        // Scattered buildings on level ground are as rough as noise.
+        let built = |x: u32, y: u32| {
+            if (x * 7 + y).is_multiple_of(6) { f64::from((x * y % 97) as f32 / 97.0) } else { 0.0 }
+        };
+        let bytes: Vec<u8> =
+            (0..200 * 200).flat_map(|at| to_bytes(built(at % 200, at / 200) as f32)).collect();
+        assert_heights(&opened(&folder.write("d.r32", bytes)), size, built);
     }
     // Eight bits made into sixteen are smooth either way.
     let widened: Vec<u8> = all().flat_map(|height| (height as u16 & 0xFF00).to_le_bytes()).collect();
