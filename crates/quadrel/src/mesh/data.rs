@@ -38,14 +38,13 @@ impl Mesh {
         if let Some(vertex) = positions.iter().position(|p| !DVec3::from(*p).is_finite()) {
             return Err(Error::BadVertex { vertex });
         }
-        let corners = |step| {
-            let indices = triangles.iter().step_by(step).flatten();
-            indices.filter_map(|&index| Some(DVec3::from(*positions.get(index as usize)?)))
-        };
-        let (all, most) = (Aabb::around(corners(1)), bulk(corners(triangles.len() / 1000 + 1).collect()));
+        let position = |&index: &u32| Some(DVec3::from(*positions.get(index as usize)?));
+        let corners = || triangles.as_flattened().iter().filter_map(position);
+        let sample = triangles.iter().step_by(triangles.len() / 1000 + 1).flatten().filter_map(position);
+        let (all, most) = (Aabb::around(corners()), bulk(sample.collect()));
         let has_strays = !most.is_empty() && all.size().max_element() > 64.0 * most.size().max_element();
         // Around the middle of all, vertices that fit `f32` stay exact.
-        let must_round = || corners(1).any(|corner| corner != corner.as_vec3().as_dvec3());
+        let must_round = || corners().any(|corner| corner != corner.as_vec3().as_dvec3());
         let origin = origin_for(if has_strays && must_round() { &most } else { &all });
         let local = positions.iter().map(|&p| (DVec3::from(p) - origin).as_vec3().into());
         Self::with_origin(origin, local.collect(), triangles)
