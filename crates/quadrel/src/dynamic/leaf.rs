@@ -209,13 +209,3 @@ impl Leaf {
         gap
     }
 }
-
-/// The positions of the set bits, from the lowest.
-#[inline(always)]
-pub(super) fn lanes(mut bits: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let position = (bits != 0).then(|| bits.trailing_zeros() as usize);
-        bits &= bits.wrapping_sub(1);
-        position
-    })
-}

@@ -6,10 +6,11 @@ use fearless_simd::dispatch;
 use fearless_simd::prelude::*;
 
 use super::index::Index;
-use super::leaf::{CAPACITY, Leaf, Verdict, lanes};
+use super::leaf::{CAPACITY, Leaf, Verdict};
 use super::node::ROOT;
 use super::probe::Probe;
 use super::walk::{MAX_PROBES, untagged};
+use crate::geometry::lanes::set_bits_64;
 
 /// Takes the slots of pairs a few dozen at a time.
 type Sink<'a> = &'a mut dyn FnMut(&[[u32; 2]]) -> ControlFlow<()>;
@@ -27,7 +28,7 @@ impl Pairs<'_> {
     /// Pairs an item with those of a leaf that it may overlap.
     #[inline(always)]
     fn add(&mut self, slot: u32, leaf: &Leaf, verdict: Verdict) -> ControlFlow<()> {
-        for lane in lanes(verdict.maybe) {
+        for lane in set_bits_64(verdict.maybe) {
             let (pair, is_sure) = ([slot, leaf.slots[lane]], verdict.sure >> lane & 1 == 1);
             if !is_sure {
                 pair.into_iter().for_each(|slot| self.index.prefetch_bounds(slot));
@@ -52,11 +53,11 @@ impl Pairs<'_> {
     fn add_within<S: Simd>(&mut self, simd: S, leaf: &Leaf) -> ControlFlow<()> {
         // Most items touch nothing. Finding the others first spares a branch for each.
         let (mut verdicts, mut touching) = ([Verdict::default(); CAPACITY], 0);
-        for lane in lanes(leaf.occupied) {
+        for lane in set_bits_64(leaf.occupied) {
             verdicts[lane] = leaf.overlapping(simd, leaf.steps(lane), lane).among((1 << lane) - 1);
             touching |= u64::from(verdicts[lane].maybe != 0) << lane;
         }
-        for lane in lanes(touching) {
+        for lane in set_bits_64(touching) {
             self.add(leaf.slots[lane], leaf, verdicts[lane])?;
         }
         ControlFlow::Continue(())
@@ -72,13 +73,13 @@ impl Pairs<'_> {
             (theirs, their_border, ours)
         };
         let (mut found, mut touching) = ([0; CAPACITY], 0);
-        for lane in lanes(border) {
+        for lane in set_bits_64(border) {
             // This box is a little larger than its item, so nothing is sure.
             let maybe = many.overlapping(simd, many.ruler.steps(&few.get(lane)), CAPACITY).maybe;
             found[lane] = maybe;
             touching |= u64::from(maybe != 0) << lane;
         }
-        for lane in lanes(touching) {
+        for lane in set_bits_64(touching) {
             self.add(few.slots[lane], many, Verdict { maybe: found[lane], sure: 0 })?;
         }
         ControlFlow::Continue(())

@@ -6,11 +6,11 @@ use std::ops::ControlFlow;
 
 use glam::{DVec2, DVec3};
 
-use super::leaf::lanes;
 use super::probe::{Gauge, Probe};
 use super::walk::{Catch, MAX_PROBES};
 use super::{DynamicTree, Handle};
 use crate::geometry::Overlap;
+use crate::geometry::lanes::set_bits_64;
 use crate::memory::prefetch;
 use crate::{Aabb, Ray, Rect, Sphere, View};
 
@@ -267,19 +267,19 @@ impl<T> DynamicTree<T> {
         keep: impl Fn(usize, &Aabb) -> bool,
         mut visit: impl FnMut(usize, Handle, &T) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
-        for lane in lanes(verdict.maybe) {
+        for lane in set_bits_64(verdict.maybe) {
             prefetch(self.values.as_ptr().wrapping_add(slots[lane] as usize), 1);
         }
         let doubtful = verdict.maybe & !verdict.sure;
-        lanes(doubtful).for_each(|lane| self.index.prefetch_bounds(slots[lane]));
+        set_bits_64(doubtful).for_each(|lane| self.index.prefetch_bounds(slots[lane]));
         let mut visit_lane = |lane: usize| {
             let handle = self.index.handle(slots[lane]);
             visit(probe, handle, self.value(handle))
         };
-        for lane in lanes(verdict.sure) {
+        for lane in set_bits_64(verdict.sure) {
             visit_lane(lane)?;
         }
-        for lane in lanes(doubtful).filter(|&lane| keep(probe, self.item(slots[lane]).1)) {
+        for lane in set_bits_64(doubtful).filter(|&lane| keep(probe, self.item(slots[lane]).1)) {
             visit_lane(lane)?;
         }
         ControlFlow::Continue(())

@@ -4,10 +4,10 @@ use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, f32x16, mask32x16, u32x16};
 
 use super::index::Index;
-use super::leaf::{CAPACITY, Leaf, lanes};
+use super::leaf::{CAPACITY, Leaf};
 use super::node::Child;
 use super::probe::Gauge;
-use crate::geometry::lanes::LANES;
+use crate::geometry::lanes::{LANES, set_bits_64};
 
 /// Takes a slot and returns the reach from then on.
 type Offer<'a> = &'a mut dyn FnMut(u32) -> f64;
@@ -103,7 +103,9 @@ impl Index {
         }
         within &= leaf.occupied;
         if within.count_ones() <= 1 {
-            return lanes(within).next().map_or(limit, |lane| gauge.cost(offer(leaf.slots[lane]).abs()));
+            return set_bits_64(within)
+                .next()
+                .map_or(limit, |lane| gauge.cost(offer(leaf.slots[lane]).abs()));
         }
         let mut all = [u32x16::splat(simd, DONE); CAPACITY / LANES];
         for (group, costs) in costs.iter().enumerate() {

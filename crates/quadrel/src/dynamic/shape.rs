@@ -6,8 +6,9 @@
 
 use super::index::Index;
 use super::keying::{Box32, nearest_key};
-use super::leaf::{CAPACITY, Leaf, lanes};
+use super::leaf::{CAPACITY, Leaf};
 use super::node::{CELL_BITS, Child, Head, NONE, Node, ROOT, cells, differing_bits, mask_of};
+use crate::geometry::lanes::set_bits_64;
 use crate::memory::prefetch;
 
 /// A leaf with no more items than this joins its neighbour...
@@ -69,7 +70,7 @@ impl Index {
         let leaf = &self.leaves[at];
         let half = leaf.head.bounds.longest_side() / 2.0;
         let is_huge = |lane| leaf.get(lane).longest_side() >= half;
-        if is_huge(lane) && !lanes(leaf.large).any(is_huge) {
+        if is_huge(lane) && !set_bits_64(leaf.large).any(is_huge) {
             self.refit_leaf(at);
         }
     }
@@ -109,7 +110,7 @@ impl Index {
     /// Measures a leaf and its ancestors again.
     pub(super) fn refit_leaf(&mut self, at: usize) {
         let Leaf { slots, occupied, .. } = self.leaves[at];
-        self.fill(at, lanes(occupied).map(|lane| slots[lane]));
+        self.fill(at, set_bits_64(occupied).map(|lane| slots[lane]));
         let parent = self.set_bounds(Child::Leaf(at), self.leaves[at].head.bounds);
         self.refit_nodes(parent);
     }
@@ -182,11 +183,11 @@ impl Index {
         }
         let node = self.detach(Child::Leaf(leaf));
         if let Some((neighbour, free_bits)) = neighbour {
-            lanes(occupied).for_each(|lane| self.prefetch_bounds(self.leaves[leaf].slots[lane]));
+            set_bits_64(occupied).for_each(|lane| self.prefetch_bounds(self.leaves[leaf].slots[lane]));
             self.detach(Child::Leaf(neighbour));
             self.leaves[neighbour].head.free_bits = free_bits;
             self.attach(Child::Leaf(neighbour), node);
-            for lane in lanes(occupied) {
+            for lane in set_bits_64(occupied) {
                 let slot = self.leaves[leaf].slots[lane];
                 self.put(neighbour, slot, &self.item(slot));
             }

@@ -6,11 +6,10 @@ use fastrand::Rng;
 use glam::{DVec2, DVec3};
 
 use super::keying::Box32;
-use super::leaf::lanes;
 use super::node::{Child, NONE, ROOT, mask_of};
 use super::probe::Probe;
 use super::{DynamicTree, Found, Handle};
-use crate::geometry::lanes::set_bits;
+use crate::geometry::lanes::{set_bits, set_bits_64};
 use crate::geometry::{Cone, Overlap};
 use crate::{Aabb, Axis, Camera, Error, Lens, Ray, Sphere, Triangle, View, simd};
 
@@ -69,7 +68,7 @@ fn validate_leaf<T>(tree: &DynamicTree<T>, at: usize) -> usize {
             || leaf.ruler.spans(&leaf.room)
             || leaf.ruler.step_and_slack().1.is_infinite()
     );
-    for lane in lanes(leaf.occupied) {
+    for lane in set_bits_64(leaf.occupied) {
         let (slot, item) = (leaf.slots[lane], index.item(leaf.slots[lane]));
         assert!(index.entries[slot as usize].is_live() && tree.values[slot as usize].is_some());
         assert_eq!(

@@ -8,10 +8,10 @@ use fearless_simd::dispatch;
 use fearless_simd::prelude::*;
 
 use super::index::{Index, SLOT_BITS};
-use super::leaf::{CAPACITY, Leaf, Verdict, lanes};
+use super::leaf::{CAPACITY, Leaf, Verdict};
 use super::node::{Child, ROOT};
 use super::probe::Probe;
-use crate::geometry::lanes::LANES;
+use crate::geometry::lanes::{LANES, set_bits_64};
 use crate::memory::prefetch;
 
 /// The most probes that walk together.
@@ -105,15 +105,15 @@ impl Index {
                 let node = &self.nodes[at];
                 let touched = probe.test_node(simd, node);
                 let (leaves, below) = (u64::from(touched & node.head.leaves), touched & !node.head.leaves);
-                lanes(leaves).for_each(|lane| self.prefetch_leaf(node.links[lane] as usize));
-                for lane in lanes(leaves) {
+                set_bits_64(leaves).for_each(|lane| self.prefetch_leaf(node.links[lane] as usize));
+                for lane in set_bits_64(leaves) {
                     let leaf = &self.leaves[node.links[lane] as usize];
                     sink((0, &leaf.slots, probe.test_leaf(simd, leaf)))?;
                 }
                 if below == 0 {
                     return ControlFlow::Continue(());
                 }
-                for lane in lanes((below & (below - 1)).into()) {
+                for lane in set_bits_64((below & (below - 1)).into()) {
                     self.gather_under(simd, node.links[lane] as usize, probe, sink)?;
                 }
                 at = node.links[below.trailing_zeros() as usize] as usize;

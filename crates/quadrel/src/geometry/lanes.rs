@@ -288,12 +288,19 @@ impl LocalView {
     }
 }
 
-/// The positions of the set bits, from the lowest.
-#[inline(always)]
-pub(crate) fn set_bits(mut bits: u32) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let position = (bits != 0).then(|| bits.trailing_zeros() as usize);
-        bits &= bits.wrapping_sub(1);
-        position
-    })
+/// A function for each width, so that the compiler knows how far positions reach.
+macro_rules! set_bits_of {
+    ($name:ident, $word:ty) => {
+        /// The positions of the set bits, from the lowest.
+        #[inline(always)]
+        pub(crate) fn $name(mut bits: $word) -> impl Iterator<Item = usize> {
+            std::iter::from_fn(move || {
+                let position = (bits != 0).then(|| bits.trailing_zeros() as usize);
+                bits &= bits.wrapping_sub(1);
+                position
+            })
+        }
+    };
 }
+set_bits_of!(set_bits, u32);
+set_bits_of!(set_bits_64, u64);

@@ -38,10 +38,11 @@ impl Mesh {
         if let Some(vertex) = positions.iter().position(|p| !DVec3::from(*p).is_finite()) {
             return Err(Error::BadVertex { vertex });
         }
-        let position = |&index: &u32| Some(DVec3::from(*positions.get(index as usize)?));
-        let corners = || triangles.as_flattened().iter().filter_map(position);
-        let sample = triangles.iter().step_by(triangles.len() / 1000 + 1).flatten().filter_map(position);
-        let (all, most) = (Aabb::around(corners()), bulk(sample.collect()));
+        let used = used_vertices(positions.len(), &triangles)?;
+        let corners = || positions.iter().zip(&used).filter(|(_, used)| **used).map(|(&p, _)| DVec3::from(p));
+        let sample = triangles.iter().step_by(triangles.len() / 1000 + 1).flatten();
+        let most = bulk(sample.map(|&index| positions[index as usize].into()).collect());
+        let all = Aabb::around(corners());
         let has_strays = !most.is_empty() && all.size().max_element() > 64.0 * most.size().max_element();
         // Around the middle of all, vertices that fit `f32` stay exact.
         let must_round = || corners().any(|corner| corner != corner.as_vec3().as_dvec3());
@@ -66,14 +67,7 @@ impl Mesh {
         if let Some(vertex) = positions.iter().position(|p| !in_range(p)) {
             return Err(Error::BadVertex { vertex });
         }
-        let mut used = vec![false; positions.len()];
-        for (at, &index) in triangles.as_flattened().iter().enumerate() {
-            let vertices = used.len();
-            let Some(flag) = used.get_mut(index as usize) else {
-                return Err(Error::IndexOutOfRange { triangle: at / 3, index, vertices });
-            };
-            *flag = true;
-        }
+        let used = used_vertices(positions.len(), &triangles)?;
         let (mut min, mut max) = (Vec3A::INFINITY, Vec3A::NEG_INFINITY);
         for (&position, _) in positions.iter().zip(used).filter(|(_, used)| *used) {
             (min, max) = (min.min(position.into()), max.max(position.into()));
@@ -158,6 +152,18 @@ impl Mesh {
             |best: Axis, axis: Axis| if size[axis.index()] < size[best.index()] { axis } else { best };
         [Axis::Y, Axis::X].into_iter().fold(Axis::Z, thinner)
     }
+}
+
+/// Whether a triangle uses each vertex; an error if one names a vertex that is not there.
+fn used_vertices(vertices: usize, triangles: &[[u32; 3]]) -> Result<Vec<bool>> {
+    let mut used = vec![false; vertices];
+    for (at, &index) in triangles.as_flattened().iter().enumerate() {
+        let Some(flag) = used.get_mut(index as usize) else {
+            return Err(Error::IndexOutOfRange { triangle: at / 3, index, vertices });
+        };
+        *flag = true;
+    }
+    Ok(used)
 }
 
 /// The bounds of some points, without the outer tenth on each side.

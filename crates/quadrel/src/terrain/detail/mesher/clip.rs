@@ -57,7 +57,12 @@ pub fn clip(piece: GridMesh, window: Window) -> GridMesh {
     for triangle in &piece.triangles {
         let [a, b, c] = triangle.map(|vertex| u32::from(beyond[vertex as usize]));
         if a | b | c == 0 {
-            out.triangles.push(triangle.map(|vertex| keep(vertex, &mut out.vertices)));
+            // An array's `map` is not inlined here, and nearly every triangle comes this way.
+            let mut kept = *triangle;
+            for vertex in &mut kept {
+                *vertex = keep(*vertex, &mut out.vertices);
+            }
+            out.triangles.push(kept);
         } else if a & b & c == 0 && (a | b | c) & HOLE == 0 {
             let corners = triangle.map(|vertex| piece.vertices[vertex as usize]);
             let places = corners.map(place);
