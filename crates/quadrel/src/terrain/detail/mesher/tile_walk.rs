@@ -4,6 +4,7 @@
 //! every candidate, and counts only those that exist.
 
 use std::cell::Cell;
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use crate::terrain::TILE_SIDE;
@@ -14,9 +15,11 @@ use crate::terrain::detail::square::{CENTRE, CORNERS, MIDDLES, POINTS};
 const SAMPLES: usize = TILE_SIDE * TILE_SIDE;
 /// For the candidate vertices of a square and its four children. Their triangles take twice that.
 const ROOM: usize = 25;
+/// The number of a sample that is no vertex yet.
+const NONE: u32 = u32::MAX;
 
 thread_local! {
-    /// All zeros. Clearing only the entries that a walk set is far quicker, for a part of a tile.
+    /// All [`NONE`]. Clearing only the entries that a walk set is far quicker, for a part of a tile.
     static SPARE_NUMBERS: Cell<Option<Box<[u32; SAMPLES]>>> = const { Cell::new(None) };
 }
 
@@ -36,6 +39,15 @@ pub fn is_split(code: Code, threshold: Code, reached: &mut Code) -> bool {
     code > threshold
 }
 
+/// A loop of this size would not be unrolled.
+#[inline(always)]
+fn each_of_four(mut work: impl FnMut(usize)) {
+    work(0);
+    work(1);
+    work(2);
+    work(3);
+}
+
 pub struct TileWalk<'a> {
     places: Vec<u32>,
     triangles: Vec<[u32; 3]>,
@@ -46,7 +58,7 @@ pub struct TileWalk<'a> {
     step: usize,
     /// The columns and rows of the cells that must be meshed in full. Squares outside them are left out.
     wanted: [Range<usize>; 2],
-    /// One more than each sample's vertex number; zero where there is none yet.
+    /// Each sample's vertex number.
     numbers: Box<[u32; SAMPLES]>,
     /// How much of `places` and `triangles` is written.
     counts: [usize; 2],
@@ -73,17 +85,19 @@ impl<'a> TileWalk<'a> {
             codes,
             threshold,
             wanted,
-            numbers: SPARE_NUMBERS.take().unwrap_or_else(bytemuck::zeroed_box),
+            numbers: SPARE_NUMBERS
+                .take()
+                .unwrap_or_else(|| vec![NONE; SAMPLES].try_into().expect("of that length")),
             counts: [4, 0],
         };
         for (number, [x, y]) in CORNERS.into_iter().enumerate() {
             let place = (y * TILE_SIDE as u32 + x) * (TILE_SIDE as u32 - 1);
-            (walk.places[number], walk.numbers[place as usize]) = (place, number as u32 + 1);
+            (walk.places[number], walk.numbers[place as usize]) = (place, number as u32);
         }
         walk.square(0, 0, TILE_SIDE / 2);
         walk.places.truncate(walk.counts[0]);
         walk.triangles.truncate(walk.counts[1]);
-        walk.places.iter().for_each(|&place| walk.numbers[place as usize] = 0);
+        walk.places.iter().for_each(|&place| walk.numbers[place as usize] = NONE);
         SPARE_NUMBERS.set(Some(walk.numbers));
         Walked { places: walk.places, triangles: walk.triangles, reached: walk.reached }
     }
@@ -96,17 +110,20 @@ impl<'a> TileWalk<'a> {
             self.grow();
         }
         let (mut children, mut pending) = ([false; 4], 0_u32);
-        for (child, split) in children.iter_mut().enumerate() {
-            let ((left, top), [columns, rows]) = (corner(child), &self.wanted);
-            let wanted = (left < columns.end)
-                & (top < rows.end)
-                & (left + half > columns.start)
-                & (top + half > rows.start);
-            let centre = self.codes[(top + half / 2) * TILE_SIDE + left + half / 2] | self.forced(half);
-            *split = centre > self.threshold;
-            let counted = if wanted { centre } else { 0 };
-            pending |= u32::from(is_split(counted, self.threshold, &mut self.reached)) << child;
-        }
+        each_of_four(
+            #[inline(always)]
+            |child| {
+                let ((left, top), [columns, rows]) = (corner(child), &self.wanted);
+                let wanted = (left < columns.end)
+                    & (top < rows.end)
+                    & (left + half > columns.start)
+                    & (top + half > rows.start);
+                let centre = self.codes[(top + half / 2) * TILE_SIDE + left + half / 2] | self.forced(half);
+                children[child] = centre > self.threshold;
+                let counted = if wanted { centre } else { 0 };
+                pending |= u32::from(is_split(counted, self.threshold, &mut self.reached)) << child;
+            },
+        );
         self.add(x, y, half, children);
         while pending != 0 {
             let (left, top) = corner(pending.trailing_zeros() as usize % 4);
@@ -130,34 +147,33 @@ impl<'a> TileWalk<'a> {
 
     #[inline(always)]
     fn add(&mut self, x: usize, y: usize, half: usize, children: [bool; 4]) {
-        let place = |point: usize| {
-            (y + POINTS[point][1] as usize * half) * TILE_SIDE + x + POINTS[point][0] as usize * half
-        };
-        let ([vertices, triangles], mut reached) = (self.counts, self.reached);
+        let place = |point: usize| (POINTS[point][1] as usize * TILE_SIDE + POINTS[point][0] as usize) * half;
+        // Places count from the square's corner, so that in the smallest squares they are constants.
         let forced = self.forced(2 * half);
-        let places = &mut self.places[vertices..vertices + 5];
-        let (mut corners, mut middles, mut sides, mut added) = ([0; 4], [0; 4], [false; 4], 1);
-        places[0] = place(CENTRE) as u32;
-        self.numbers[place(CENTRE)] = vertices as u32 + 1;
-        for side in 0..4 {
-            let middle = place(MIDDLES + side);
-            sides[side] = is_split(self.codes[middle] | forced, self.threshold, &mut reached);
-            let new = sides[side] & (self.numbers[middle] == 0);
-            self.numbers[middle] |= u32::from(new) * (vertices + added + 1) as u32;
-            places[added] = middle as u32;
-            added += usize::from(new);
-            middles[side] = self.numbers[middle].wrapping_sub(1);
-            corners[side] = self.numbers[place(side)] - 1;
-        }
+        let (first, span) = (y * TILE_SIDE + x, place(2) + 1);
+        let (codes, numbers) = (&self.codes[first..][..span], &mut self.numbers[first..][..span]);
+        let ([vertices, triangles], mut reached, threshold) = (self.counts, self.reached, self.threshold);
+        let places = &mut self.places[vertices..][..5];
+        let fan = &mut self.triangles[triangles..][..8];
+        let (centre, mut added, mut count) = (vertices as u32, 1, 0);
+        (places[0], numbers[place(CENTRE)]) = ((first + place(CENTRE)) as u32, centre);
         // The triangles of `split_triangles`, without the look-ups in its table.
-        let (fan, mut count) = (&mut self.triangles[triangles..triangles + 8], 0);
-        for (side, next) in [(0, 1), (1, 2), (2, 3), (3, 0)] {
-            let to = std::hint::select_unpredictable(sides[side], middles[side], corners[next]);
-            fan[count] = [to, corners[side], vertices as u32];
-            count += usize::from(!children[side]);
-            fan[count] = [corners[next], middles[side], vertices as u32];
-            count += usize::from(sides[side] & !children[next]);
-        }
+        each_of_four(
+            #[inline(always)]
+            |side| {
+                let (at, next) = (place(MIDDLES + side), (side + 1) % 4);
+                let has_middle = is_split(codes[at] | forced, threshold, &mut reached);
+                let new = has_middle & (numbers[at] == NONE);
+                let middle = select_unpredictable(new, centre + added as u32, numbers[at]);
+                (numbers[at], places[added]) = (middle, (first + at) as u32);
+                added += usize::from(new);
+                let (from, to) = (numbers[place(side)], numbers[place(next)]);
+                fan[count] = [select_unpredictable(has_middle, middle, to), from, centre];
+                count += usize::from(!children[side]);
+                fan[count] = [to, middle, centre];
+                count += usize::from(has_middle & !children[next]);
+            },
+        );
         (self.counts, self.reached) = ([vertices + added, triangles + count], reached);
     }
 }
