@@ -1,13 +1,16 @@
 //! Files that appear whole or not at all.
 
+mod draft;
+
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Seek};
+use std::io::{self, ErrorKind, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use tempfile::{Builder, TempPath};
 
 use crate::error::InFile;
 use crate::{Error, Result};
+use draft::Draft;
 
 /// A file being written. It replaces what is at its path on [`commit`](Self::commit), and leaves
 /// nothing behind if it is dropped before.
@@ -18,14 +21,14 @@ use crate::{Error, Result};
 #[derive(Debug)]
 pub struct Output {
     path: PathBuf,
-    file: File,
+    draft: Draft,
     destination: Destination,
 }
 
 #[derive(Debug)]
 enum Destination {
     /// A regular file at `target`, which is no link. The draft has a name only where it must.
-    File { target: PathBuf, draft: Option<TempPath> },
+    File { target: PathBuf, draft_path: Option<TempPath> },
     /// A device or pipe, which cannot be replaced and may not seek.
     Stream(File),
 }
@@ -35,22 +38,28 @@ impl Output {
     pub fn create(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let (file, destination) = start(path).in_file(path)?;
-        Ok(Self { path: path.to_owned(), file, destination })
+        let draft = Draft::new(file, matches!(destination, Destination::File { .. }));
+        Ok(Self { path: path.to_owned(), draft, destination })
     }
 
     /// Writes to the file, and names it in any error.
-    pub fn write(&mut self, write: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
-        write(&mut self.file).in_file(&self.path)
+    pub fn write(&mut self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+        write(&mut self.draft).in_file(&self.path)
+    }
+
+    /// Replaces the first bytes, as the last thing that is written.
+    pub(crate) fn overwrite_start(&mut self, bytes: &[u8]) -> Result<()> {
+        self.file().rewind().and_then(|()| self.file().write_all(bytes)).in_file(&self.path)
     }
 
     /// The file to write to. It can also seek, and read what was written.
     pub fn file(&mut self) -> &mut File {
-        &mut self.file
+        &mut self.draft.file
     }
 
     /// Puts the finished file in its place.
     pub fn commit(self) -> Result<()> {
-        finish(self.file, self.destination).in_file(&self.path)
+        self.draft.into_file().and_then(|file| finish(file, self.destination)).in_file(&self.path)
     }
 }
 
@@ -85,19 +94,19 @@ fn start(path: &Path) -> io::Result<(File, Destination)> {
     if !folder.is_dir() {
         return Err(io::Error::new(ErrorKind::NotFound, format!("there is no folder {}", folder.display())));
     }
-    let (file, draft) = match unnamed::create(folder) {
+    let (file, draft_path) = match unnamed::create(folder) {
         Ok(file) => (file, None),
         Err(_) => {
             let create = |path: &Path| File::create_new(path);
-            let (file, draft) = draft_name().make_in(folder, create)?.into_parts();
-            (file, Some(draft))
+            let (file, path) = draft_name().make_in(folder, create)?.into_parts();
+            (file, Some(path))
         }
     };
     if let Some(previous) = previous {
         // Some file systems have no permissions to keep.
         let _ = file.set_permissions(previous.permissions());
     }
-    Ok((file, Destination::File { target, draft }))
+    Ok((file, Destination::File { target, draft_path }))
 }
 
 fn finish(mut file: File, destination: Destination) -> io::Result<()> {
@@ -106,12 +115,12 @@ fn finish(mut file: File, destination: Destination) -> io::Result<()> {
             file.rewind()?;
             io::copy(&mut file, &mut stream).map(drop)
         }
-        Destination::File { target, draft } => {
+        Destination::File { target, draft_path } => {
             // A network disk may say only now that it is full, and a power cut must not leave an
             // empty file in place of the previous one.
             file.sync_data()?;
-            let draft = match draft {
-                Some(draft) => draft,
+            let draft_path = match draft_path {
+                Some(path) => path,
                 None if unnamed::link(&file, &target).is_ok() => return Ok(()),
                 // A link cannot replace a file, but a rename can.
                 None => draft_name()
@@ -119,7 +128,7 @@ fn finish(mut file: File, destination: Destination) -> io::Result<()> {
                     .into_temp_path(),
             };
             drop(file);
-            Ok(draft.persist(target)?)
+            Ok(draft_path.persist(target)?)
         }
     }
 }

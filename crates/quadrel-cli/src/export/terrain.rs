@@ -1,5 +1,6 @@
 //! A terrain as one mesh.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -9,7 +10,7 @@ use quadrel::terrain::detail::{
     GridMesh, Mesher, MesherOptions, Outlines, SelectOptions, Selection, StreamOptions, Streamer,
 };
 use quadrel::{Frame, Rect, Terrain};
-use quadrel_io::export::{bake_texture, best_mesh, write_terrain};
+use quadrel_io::export::{TerrainExport, bake_texture, best_mesh};
 
 use super::Args;
 use crate::coordinates::Coordinates;
@@ -27,25 +28,24 @@ pub fn export(args: &Args, terrain: Terrain, memory: u64) -> Result<()> {
     let (frame, memory) = (terrain.frame().clone(), usize::try_from(memory).unwrap_or(usize::MAX));
     let imagery = args.input.imagery(&frame, memory as u64 / IMAGERY_SHARE)?;
     let for_imagery = if imagery.is_some() { memory / IMAGERY_SHARE as usize } else { 0 };
-    let mesh = if args.camera.is_given() {
+    let inputs = [&args.input.paths, args.input.imagery.as_slice()].concat();
+    let export = if args.camera.is_given() {
         // As much as `render` gives its streamer, which is gone before the texture is made.
         let options = StreamOptions { memory_bytes: memory, imagery: imagery.clone(), wake: None };
-        as_drawn(args, terrain, options)?
+        TerrainExport::new(as_drawn(args, terrain, options)?, &args.output, &inputs)
     } else {
-        watertight(args, terrain, memory - 2 * for_imagery)?
+        watertight(args, terrain, memory - 2 * for_imagery, &inputs)?
     };
+    let mesh = export.mesh();
     let side = TEXTURE_SIDE.min((for_imagery / 4).isqrt()) as u32;
-    let texture = imagery.map(|imagery| bake_texture(&*imagery, &frame, &mesh, side)).transpose()?;
+    let texture = imagery.map(|imagery| bake_texture(&*imagery, &frame, mesh, side)).transpose()?;
     if let Some(factor @ 2..) = texture.as_ref().map(|texture| texture.times_coarser) {
         note(format!(
             "the imagery is {factor} times coarser in the mesh's one texture; a --region keeps more"
         ));
     }
     let (triangles, vertices, error) = (mesh.triangles.len(), mesh.vertices.len(), mesh.error);
-    let inputs = [&args.input.paths, args.input.imagery.as_slice()].concat();
-    write_terrain(&args.output, mesh, &frame, texture.as_ref().map(|texture| &texture.paint), &inputs)?
-        .iter()
-        .for_each(note);
+    export.finish(&frame, texture.as_ref().map(|texture| &texture.paint))?.iter().for_each(note);
     args.report(triangles, vertices, error)
 }
 
@@ -67,7 +67,12 @@ fn as_drawn(args: &Args, terrain: Terrain, options: StreamOptions) -> Result<Gri
     Ok(mesh)
 }
 
-fn watertight(args: &Args, terrain: Terrain, memory_bytes: usize) -> Result<GridMesh> {
+fn watertight(
+    args: &Args,
+    terrain: Terrain,
+    memory_bytes: usize,
+    inputs: &[PathBuf],
+) -> Result<TerrainExport> {
     let window = args.region.map(|region| window_around(terrain.frame(), region)).transpose()?;
     if args.max_error.is_none() && args.max_triangles.is_none() {
         note(
@@ -81,10 +86,9 @@ fn watertight(args: &Args, terrain: Terrain, memory_bytes: usize) -> Result<Grid
         progress: &|stage, done| bar.set(stage, done),
         ..Default::default()
     };
-    let mesh = if let Some(max_error) = args.max_error {
+    let export = if let Some(max_error) = args.max_error {
         Mesher::check_error(&terrain, max_error)?;
-        let mesher = Mesher::new(&terrain, &options)?;
-        mesher.mesh(mesher.window(), max_error)?
+        TerrainExport::within(&Mesher::new(&terrain, &options)?, max_error, &args.output, inputs)?
     } else {
         let best = best_mesh(&terrain, args.max_triangles.unwrap_or(DEFAULT_TRIANGLES), &options)?;
         drop(bar);
@@ -96,10 +100,10 @@ fn watertight(args: &Args, terrain: Terrain, memory_bytes: usize) -> Result<Grid
                 "the exact edges of the holes need too many triangles, so they too are only right to within the error",
             );
         }
-        best.mesh
+        TerrainExport::new(best.mesh, &args.output, inputs)
     };
-    ensure!(!mesh.triangles.is_empty(), "the region holds no valid cell");
-    Ok(mesh)
+    ensure!(!export.mesh().triangles.is_empty(), "the region holds no valid cell");
+    Ok(export)
 }
 
 /// The fewest samples whose cells cover the part of a region that lies on the grid.

@@ -6,9 +6,11 @@ use std::io::{self, Write};
 use bytemuck::{Pod, cast_slice};
 use quadrel::glam::{DAffine3, DMat3, DMat4, Vec3A};
 use quadrel::mesh::{Material, Paint, Wrap};
+use rayon::prelude::*;
 use serde_json::{Value, json};
 
-use super::{NO_PAINT, Textures, check};
+use super::{NO_PAINT, RUN, Textures, check};
+use crate::Output;
 use crate::mesh_format::gltf::{FLOAT, UNSIGNED_INT, UNSIGNED_SHORT, WRAPS};
 use crate::mesh_format::{PLAIN_COLOUR, to_linear};
 
@@ -18,6 +20,12 @@ const ARRAY_BUFFER: u32 = 34962;
 const ELEMENT_ARRAY_BUFFER: u32 = 34963;
 const LINEAR: u32 = 9729;
 const LINEAR_MIPMAP_LINEAR: u32 = 9987;
+
+/// The bytes of the file's header and of its two chunks' headers.
+const HEADERS: usize = 28;
+/// Where the binary chunk starts in a file whose triangles are [written ahead](Glb::write_ahead).
+/// The text of a mesh with one material takes under 2,000 bytes.
+const ROOM: usize = 4096;
 
 /// A binary glTF file of one mesh under one node, with its values exactly as given.
 #[derive(Clone, Copy, Debug)]
@@ -37,18 +45,78 @@ pub(crate) struct Glb<'a> {
 impl Glb<'_> {
     /// Writes the file, in a few large pieces. Fails if the lists do not fit together, or past 4 GiB.
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        let (root, buffer) = self.lay_out()?;
+        out.write_all(&buffer.header(root, None)?)?;
+        buffer.write(0, out)
+    }
+
+    /// Writes the triangles of a growing mesh with at most one material, beyond the first `written`.
+    /// Returns how many are now written: none until there are too many vertices for short indices.
+    pub fn write_ahead(
+        vertices: usize,
+        triangles: &[[u32; 3]],
+        written: usize,
+        output: &mut Output,
+    ) -> crate::Result<usize> {
+        if has_short_indices(vertices) || triangles.len() == written {
+            return Ok(written);
+        }
+        output.write(|out| {
+            check_length(size_of_val(triangles) + vertices * size_of::<[f32; 3]>())?;
+            if written == 0 {
+                out.write_all(&[0; ROOM])?;
+            }
+            out.write_all(cast_slice(&triangles[written..]))
+        })?;
+        Ok(triangles.len())
+    }
+
+    /// Completes a file after [`write_ahead`](Self::write_ahead).
+    pub fn write_rest(&self, written: usize, output: &mut Output) -> crate::Result<()> {
+        if written == 0 {
+            return output.write(|out| self.write(out));
+        }
+        let mut header = Vec::new();
+        output.write(|out| {
+            let (root, buffer) = self.lay_out()?;
+            header = buffer.header(root, Some(ROOM))?;
+            buffer.write(written * size_of::<[u32; 3]>(), out)
+        })?;
+        output.overwrite_start(&header)
+    }
+
+    /// The JSON, and the binary chunk, which starts with the indices.
+    fn lay_out(&self) -> io::Result<(Value, Buffer<'_>)> {
         let paint = self.paint.unwrap_or(&NO_PAINT);
         check(self.positions.len(), self.triangles, self.normals, paint)?;
         let textures = Textures::encode(paint)?;
         let mut buffer = Buffer::default();
 
+        let plain = match paint.vertex_colours.is_empty() {
+            true => Material { colour: PLAIN_COLOUR, texture: None },
+            false => Material { colour: [1.0; 3], texture: None },
+        };
+        let mut looks: Vec<_> = paint.materials.iter().zip(textures.of_material).collect();
+        if paint.triangle_materials.is_empty() {
+            looks = vec![(&plain, None)];
+        }
+        let mut groups = vec![Cow::Borrowed(self.triangles.as_flattened())];
+        if looks.len() > 1 {
+            groups = vec![Cow::default(); looks.len()];
+            for (triangle, &material) in self.triangles.iter().zip(&paint.triangle_materials) {
+                groups[material as usize].to_mut().extend(triangle);
+            }
+        }
+        let used = groups.into_iter().zip(looks).filter(|(group, _)| !group.is_empty());
+        let used: Vec<_> =
+            used.map(|(group, look)| (buffer.add_indices(group, self.positions.len()), look)).collect();
+
         let mut attributes = json!({ "POSITION": self.add_positions(&mut buffer)? });
         if !self.normals.is_empty() {
             attributes["NORMAL"] = buffer.add_attribute(self.normals, FLOAT).into();
         }
-        let colours = linear_colours(&paint.vertex_colours);
-        if !colours.is_empty() {
-            let accessor = buffer.add_attribute(&colours, UNSIGNED_SHORT);
+        if !paint.vertex_colours.is_empty() {
+            let accessor = buffer.add_attribute(linear_colours(&paint.vertex_colours), UNSIGNED_SHORT);
             buffer.accessors[accessor]["normalized"] = true.into();
             attributes["COLOR_0"] = accessor.into();
         }
@@ -56,23 +124,10 @@ impl Glb<'_> {
             attributes["TEXCOORD_0"] = buffer.add_attribute(&paint.vertex_uvs, FLOAT).into();
         }
 
-        let plain =
-            Material { colour: if colours.is_empty() { PLAIN_COLOUR } else { [1.0; 3] }, texture: None };
-        let mut groups = vec![Cow::Borrowed(&[][..]); paint.materials.len()];
-        for (&triangle, &material) in self.triangles.iter().zip(&paint.triangle_materials) {
-            groups[material as usize].to_mut().push(triangle);
-        }
-        let mut looks: Vec<_> = paint.materials.iter().zip(textures.of_material).collect();
-        if paint.triangle_materials.is_empty() {
-            (groups, looks) = (vec![self.triangles.into()], vec![(&plain, None)]);
-        }
         let (mut primitives, mut materials) = (Vec::new(), Vec::new());
         let (mut sources, mut samplers) = (Vec::new(), Vec::new());
         let is_inside = paint.vertex_uvs.as_flattened().iter().all(|part| (0.0..=1.0).contains(part));
-        for (triangles, (material, texture)) in
-            groups.iter().zip(looks).filter(|(group, _)| !group.is_empty())
-        {
-            let indices = buffer.add_indices(triangles.as_flattened(), self.positions.len());
+        for (indices, (material, texture)) in used {
             primitives
                 .push(json!({ "attributes": attributes, "indices": indices, "material": materials.len() }));
             let texture = texture.zip(material.texture.as_ref()).map(|(image, texture)| {
@@ -99,14 +154,20 @@ impl Glb<'_> {
                 |png| json!({ "mimeType": "image/png", "bufferView": buffer.add_view(Cow::from(png), None) });
             root["images"] = textures.pngs.into_iter().map(image).collect();
         }
-        buffer.write(root, out)
+        Ok((root, buffer))
     }
 
     fn add_positions<'a>(&'a self, buffer: &mut Buffer<'a>) -> io::Result<usize> {
-        let (mut min, mut max, mut zero) = (Vec3A::INFINITY, Vec3A::NEG_INFINITY, Vec3A::ZERO);
-        for position in self.positions.iter().map(|&position| Vec3A::from(position)) {
-            (min, max, zero) = (min.min(position), max.max(position), zero + position * 0.0);
-        }
+        // The least and the greatest, and a sum that is zero if all are finite.
+        const NOWHERE: [Vec3A; 3] = [Vec3A::INFINITY, Vec3A::NEG_INFINITY, Vec3A::ZERO];
+        let joined = |a: [Vec3A; 3], b: [Vec3A; 3]| [a[0].min(b[0]), a[1].max(b[1]), a[2] + b[2]];
+        let around = |run: &[[f32; 3]]| {
+            run.iter()
+                .map(|&position| Vec3A::from(position))
+                .map(|at| [at, at, at * 0.0])
+                .fold(NOWHERE, joined)
+        };
+        let [min, max, zero] = self.positions.par_chunks(RUN).map(around).reduce(|| NOWHERE, joined);
         if !zero.is_finite() {
             return Err(io::Error::new(io::ErrorKind::InvalidInput, "a vertex is not finite in float32"));
         }
@@ -125,6 +186,17 @@ impl Glb<'_> {
             false => json!({ "mesh": 0, "matrix": DMat4::from(self.transform).to_cols_array() }),
         })
     }
+}
+
+fn check_length(bytes: usize) -> io::Result<()> {
+    let too_long =
+        |_| io::Error::other("a GLB file holds at most 4 GiB, and this mesh needs more: write .ply");
+    u32::try_from(bytes).map(drop).map_err(too_long)
+}
+
+/// The greatest value of each type is forbidden, as it restarts a strip.
+fn has_short_indices(vertices: usize) -> bool {
+    vertices <= usize::from(u16::MAX)
 }
 
 /// Sixteen bits keep every sRGB byte apart.
@@ -185,44 +257,60 @@ impl<'a> Buffer<'a> {
         self.accessors.len() - 1
     }
 
-    fn add_attribute<T: Pod, const N: usize>(&mut self, values: &'a [[T; N]], component: u32) -> usize {
-        let view = self.add_view(cast_slice(values).into(), Some(ARRAY_BUFFER));
-        self.add_accessor(view, component, &format!("VEC{N}"), values.len())
+    fn add_attribute<T: Pod, const N: usize>(
+        &mut self,
+        values: impl Into<Cow<'a, [[T; N]]>>,
+        component: u32,
+    ) -> usize {
+        let values = values.into();
+        let count = values.len();
+        let view = self.add_view(bytes_of(values), Some(ARRAY_BUFFER));
+        self.add_accessor(view, component, &format!("VEC{N}"), count)
     }
 
-    fn add_indices(&mut self, indices: &'a [u32], vertices: usize) -> usize {
-        // The greatest value of each type is forbidden, as it restarts a strip.
-        let (bytes, component) = if vertices <= usize::from(u16::MAX) {
+    fn add_indices(&mut self, indices: Cow<'a, [u32]>, vertices: usize) -> usize {
+        let count = indices.len();
+        let (bytes, component) = if has_short_indices(vertices) {
             let short: Vec<_> = indices.iter().map(|&index| (index as u16).to_le_bytes()).collect();
             (short.into_flattened().into(), UNSIGNED_SHORT)
         } else {
-            (cast_slice(indices).into(), UNSIGNED_INT)
+            (bytes_of(indices), UNSIGNED_INT)
         };
         let view = self.add_view(bytes, Some(ELEMENT_ARRAY_BUFFER));
-        self.add_accessor(view, component, "SCALAR", indices.len())
+        self.add_accessor(view, component, "SCALAR", count)
     }
 
-    fn write(self, mut root: Value, out: &mut dyn Write) -> io::Result<()> {
-        root["accessors"] = self.accessors.into();
-        root["bufferViews"] = self.views.into();
+    /// All that comes before the binary chunk's bytes, padded to `room` if that is given.
+    fn header(&self, mut root: Value, room: Option<usize>) -> io::Result<Vec<u8>> {
+        root["accessors"] = self.accessors.as_slice().into();
+        root["bufferViews"] = self.views.as_slice().into();
         root["buffers"] = json!([{ "byteLength": self.length }]);
-        // 3D Tiles wants the whole file to be a multiple of eight bytes long.
         let mut text = root.to_string().into_bytes();
-        let length = (28 + text.len() + self.length).next_multiple_of(8);
-        text.resize(length - 28 - self.length, b' ');
-        if u32::try_from(length).is_err() {
-            return Err(io::Error::other(format!(
-                "a GLB file holds at most 4 GiB, not {length} bytes: write .ply"
-            )));
-        }
+        let least = HEADERS + text.len() + self.length;
+        // 3D Tiles wants the whole file to be a multiple of eight bytes long.
+        let length = room.map_or(least.next_multiple_of(8), |room| room + self.length);
+        assert!(length >= least, "the text outgrew its room");
+        text.resize(length - HEADERS - self.length, b' ');
+        check_length(length)?;
         let word = |number: usize| (number as u32).to_le_bytes();
         let start = [*b"glTF", word(2), word(length), word(text.len()), *b"JSON"];
-        out.write_all(&[start.as_flattened(), &text, &word(self.length), b"BIN\0"].concat())?;
+        Ok([start.as_flattened(), &text, &word(self.length), b"BIN\0"].concat())
+    }
+
+    /// Writes all but the first `skipped` bytes, which lie in the first piece.
+    fn write(&self, mut skipped: usize, out: &mut dyn Write) -> io::Result<()> {
         let mut out = io::BufWriter::new(out);
         for piece in &self.pieces {
-            out.write_all(piece)?;
+            out.write_all(&piece[std::mem::take(&mut skipped)..])?;
             out.write_all(&[0; 3][..piece.len().next_multiple_of(4) - piece.len()])?;
         }
         out.flush()
+    }
+}
+
+fn bytes_of<T: Pod>(values: Cow<[T]>) -> Cow<[u8]> {
+    match values {
+        Cow::Borrowed(values) => cast_slice(values).into(),
+        Cow::Owned(values) => cast_slice(&values).to_vec().into(),
     }
 }

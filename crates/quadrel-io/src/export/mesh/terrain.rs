@@ -1,52 +1,110 @@
 //! A terrain's mesh, from grid space into a file.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use quadrel::glam::{DAffine3, DMat3, DVec3, Vec3A};
 use quadrel::memory::with_huge_pages;
 use quadrel::mesh::Paint;
-use quadrel::terrain::detail::GridMesh;
+use quadrel::terrain::detail::{GridMesh, Mesher};
 use quadrel::{Aabb, Axis, Frame};
 use rayon::prelude::*;
 
 use super::{Glb, MeshExport, MeshFormat, RUN, origin_for, to_y_up, write_mesh};
 use crate::{Output, Result, refuse_overwrite};
 
-/// As [`write_mesh`], for a mesh of the terrain in `frame`.
-pub fn write_terrain(
-    path: impl AsRef<Path>,
-    GridMesh { mut vertices, triangles, .. }: GridMesh,
-    frame: &Frame,
-    paint: Option<&Paint>,
-    inputs: &[PathBuf],
-) -> Result<Vec<String>> {
-    let path = path.as_ref();
-    let in_file = |vertex: [f32; 3]| frame.grid_to_file(Vec3A::from(vertex).as_dvec3());
-    let metres_per_unit = frame.scene_scale() * frame.scene_unit_m();
-    if !matches!(MeshFormat::of(path), Some(MeshFormat::Glb)) {
-        let mut positions = with_huge_pages(Vec::with_capacity(vertices.len()));
-        positions.par_extend(vertices.into_par_iter().map(|vertex| in_file(vertex).to_array()));
-        let mesh = MeshExport { metres_per_unit, paint, ..MeshExport::new(&positions, &triangles, Axis::Z) };
-        return write_mesh(path, &mesh, inputs);
+/// A terrain's mesh on its way into a file, which is written as by [`write_mesh`].
+///
+/// ```no_run
+/// use quadrel::terrain::detail::{Mesher, MesherOptions};
+/// use quadrel_io::export::TerrainExport;
+///
+/// let terrain = quadrel::Terrain::build(&quadrel::landscape::Landscape::new(400, 300, 1)?)?;
+/// let mesher = Mesher::new(&terrain, &MesherOptions::default())?;
+/// TerrainExport::within(&mesher, 0.5, "land.glb", &[])?.finish(terrain.frame(), None)?;
+/// # Ok::<(), quadrel_io::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct TerrainExport {
+    mesh: GridMesh,
+    path: PathBuf,
+    inputs: Vec<PathBuf>,
+    /// A GLB, and how many of the mesh's triangles are in it.
+    started: Option<(Output, usize)>,
+}
+
+impl TerrainExport {
+    /// For a mesh that is already made.
+    pub fn new(mesh: GridMesh, path: impl Into<PathBuf>, inputs: &[PathBuf]) -> Self {
+        Self { mesh, path: path.into(), inputs: inputs.to_vec(), started: None }
     }
 
-    // glTF holds single precision, so the vertices are converted where they lie. Going through
-    // a list of doubles takes as long as making the mesh.
-    let around = |run: &[[f32; 3]]| {
-        let widen =
-            |[min, max]: [Vec3A; 2], &vertex: &[f32; 3]| [min.min(vertex.into()), max.max(vertex.into())];
-        let [min, max] = run.iter().fold([Vec3A::INFINITY, Vec3A::NEG_INFINITY], widen);
-        Aabb { min: min.as_dvec3(), max: max.as_dvec3() }
-    };
-    let in_grid = vertices.par_chunks(RUN).map(around).reduce(|| Aabb::EMPTY, |a, b| a.union(&b));
-    let matrix = to_y_up(Axis::Z) * DMat3::from_diagonal(metres_per_unit);
-    let origin = origin_for(in_grid.corners().map(|corner: DVec3| matrix * frame.grid_to_file(corner)));
-    vertices.par_chunks_mut(RUN).for_each(|run| {
-        run.iter_mut().for_each(|vertex| *vertex = (matrix * in_file(*vertex) - origin).as_vec3().into());
-    });
-    refuse_overwrite(path, inputs)?;
-    let (mut output, transform) = (Output::create(path)?, DAffine3::from_translation(origin));
-    let glb = Glb { positions: &vertices, triangles: &triangles, normals: &[], paint, transform };
-    output.write(|out| glb.write(out))?;
-    output.commit().map(|()| Vec::new())
+    /// Makes the [mesh](Mesher::mesh) of the mesher's window. The disk takes in a GLB's triangles meanwhile.
+    pub fn within(
+        mesher: &Mesher,
+        max_error: f64,
+        path: impl Into<PathBuf>,
+        inputs: &[PathBuf],
+    ) -> Result<Self> {
+        let mut export = Self::new(GridMesh::default(), path, inputs);
+        if export.is_glb() {
+            export.started = Some(export.start()?);
+        }
+        export.mesh = mesher.mesh_watched(mesher.window(), max_error, &mut |so_far| {
+            if let Some((output, written)) = &mut export.started {
+                *written = Glb::write_ahead(so_far.vertices.len(), &so_far.triangles, *written, output)?;
+            }
+            Ok(())
+        })?;
+        Ok(export)
+    }
+
+    /// The mesh, in grid space.
+    pub fn mesh(&self) -> &GridMesh {
+        &self.mesh
+    }
+
+    /// Puts the file in its place, with the coordinates of the terrain's `frame`. Returns notes for the user.
+    pub fn finish(mut self, frame: &Frame, paint: Option<&Paint>) -> Result<Vec<String>> {
+        let GridMesh { mut vertices, triangles, .. } = std::mem::take(&mut self.mesh);
+        let in_file = |vertex: [f32; 3]| frame.grid_to_file(Vec3A::from(vertex).as_dvec3());
+        let metres_per_unit = frame.scene_scale() * frame.scene_unit_m();
+        if !self.is_glb() {
+            let mut positions = with_huge_pages(Vec::with_capacity(vertices.len()));
+            positions.par_extend(vertices.into_par_iter().map(|vertex| in_file(vertex).to_array()));
+            let mesh =
+                MeshExport { metres_per_unit, paint, ..MeshExport::new(&positions, &triangles, Axis::Z) };
+            return write_mesh(&self.path, &mesh, &self.inputs);
+        }
+
+        // glTF holds single precision, so the vertices are converted where they lie. Going through
+        // a list of doubles takes as long as making the mesh.
+        let around = |run: &[[f32; 3]]| {
+            let widen =
+                |[min, max]: [Vec3A; 2], &vertex: &[f32; 3]| [min.min(vertex.into()), max.max(vertex.into())];
+            let [min, max] = run.iter().fold([Vec3A::INFINITY, Vec3A::NEG_INFINITY], widen);
+            Aabb { min: min.as_dvec3(), max: max.as_dvec3() }
+        };
+        let in_grid = vertices.par_chunks(RUN).map(around).reduce(|| Aabb::EMPTY, |a, b| a.union(&b));
+        let matrix = to_y_up(Axis::Z) * DMat3::from_diagonal(metres_per_unit);
+        let origin = origin_for(in_grid.corners().map(|corner: DVec3| matrix * frame.grid_to_file(corner)));
+        vertices.par_chunks_mut(RUN).for_each(|run| {
+            run.iter_mut().for_each(|vertex| *vertex = (matrix * in_file(*vertex) - origin).as_vec3().into());
+        });
+        // Several materials put the triangles in another order.
+        let started = self.started.take().filter(|_| paint.is_none_or(|paint| paint.materials.len() <= 1));
+        let (mut output, written) = started.map_or_else(|| self.start(), Ok)?;
+        let transform = DAffine3::from_translation(origin);
+        Glb { positions: &vertices, triangles: &triangles, normals: &[], paint, transform }
+            .write_rest(written, &mut output)?;
+        output.commit().map(|()| Vec::new())
+    }
+
+    fn is_glb(&self) -> bool {
+        matches!(MeshFormat::of(&self.path), Some(MeshFormat::Glb))
+    }
+
+    fn start(&self) -> Result<(Output, usize)> {
+        refuse_overwrite(&self.path, &self.inputs)?;
+        Ok((Output::create(&self.path)?, 0))
+    }
 }

@@ -1,10 +1,12 @@
 use std::process::Command;
 
-use quadrel::Axis;
 use quadrel::glam::{DAffine3, DQuat};
+use quadrel::landscape::Landscape;
+use quadrel::terrain::detail::{GridMesh, Mesher};
+use quadrel::{Axis, Terrain};
 
 use super::*;
-use crate::export::{Glb, MeshExport, write_mesh};
+use crate::export::{Glb, MeshExport, TerrainExport, write_mesh};
 
 const TRIANGLES: [[u32; 3]; 2] = [[0, 1, 2], [0, 2, 3]];
 const NORMALS: [[f32; 3]; 4] = [[0.0, 0.0, 1.0]; 4];
@@ -130,6 +132,44 @@ fn a_refused_export_leaves_every_file_as_it_was() {
     assert!(inputs.iter().all(|input| fs::read(input).unwrap() == b"kept"));
 }
 
+/// The first `materials` of the square's, in turn.
+fn striped(mesh: &GridMesh, materials: usize) -> Option<Paint> {
+    (materials > 0).then(|| Paint {
+        vertex_uvs: vec![[0.5; 2]; mesh.vertices.len()],
+        triangle_materials: (0..mesh.triangles.len()).map(|id| (id % materials) as u32).collect(),
+        materials: square_paint().materials[..materials].to_vec(),
+        ..Paint::default()
+    })
+}
+
+/// The whole surface of a landscape, written while it is meshed or afterwards.
+fn terrain_glb(path: PathBuf, side: u32, materials: usize, is_meanwhile: bool) -> PathBuf {
+    let terrain = Terrain::build(&Landscape::new(side, side, 3).unwrap()).unwrap();
+    let mesher = Mesher::new(&terrain, &Default::default()).unwrap();
+    let export = match is_meanwhile {
+        true => TerrainExport::within(&mesher, 0.0, &path, &[]).unwrap(),
+        false => TerrainExport::new(mesher.mesh(mesher.window(), 0.0).unwrap(), &path, &[]),
+    };
+    let paint = striped(export.mesh(), materials);
+    export.finish(terrain.frame(), paint.as_ref()).unwrap();
+    path
+}
+
+#[test]
+fn a_glb_that_is_written_while_it_is_meshed_holds_the_same() {
+    let folder = Folder::new();
+    // With short indices; with just too many vertices for them; large enough to be saved in parts.
+    for (side, materials) in [(200, 0), (257, 1), (300, 2), (700, 0)] {
+        let expected = open(terrain_glb(folder.path("after.glb"), side, materials, false)).unwrap();
+        let [one, three] = [1, 3].map(|threads| {
+            on_threads(threads, || terrain_glb(folder.path(&format!("{threads}.glb")), side, materials, true))
+        });
+        assert!(fs::read(&one).unwrap() == fs::read(three).unwrap(), "{side}");
+        let found = open(one).unwrap();
+        assert!(found.corners() == expected.corners() && found.paint == expected.paint, "{side}");
+    }
+}
+
 /// With every kind of attribute, under a node matrix.
 fn full_glb(transform: DAffine3) -> Vec<u8> {
     let (mut bytes, positions) = (Vec::new(), SQUARE.map(|corner| corner.map(|part| part as f32)));
@@ -166,7 +206,8 @@ fn glb_passes_the_khronos_validator() {
     write_mesh(folder.path("bare.glb"), &MeshExport::new(&positions, &triangles, Axis::Z), &[]).unwrap();
     let validate = "require('gltf-validator').validateBytes(new Uint8Array(fs.readFileSync(process.argv[1])))\
         .then(report => console.log(JSON.stringify(report.issues)))";
-    for path in [folder.path("bare.glb"), folder.write("full.glb", full_glb(on_the_globe()))] {
+    let terrain = terrain_glb(folder.path("terrain.glb"), 300, 1, true);
+    for path in [terrain, folder.path("bare.glb"), folder.write("full.glb", full_glb(on_the_globe()))] {
         let output = Command::new("node").args(["-e", validate]).arg(path).output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         let issues: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();

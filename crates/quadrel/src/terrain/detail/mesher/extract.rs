@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::clip::{clip, holds, overlap};
 use super::tile_walk::{TileWalk, is_split};
 use super::{Mesher, too_large};
-use crate::memory::{prefetch, with_huge_pages};
+use crate::memory::with_huge_pages;
 use crate::terrain::detail::errors::{Code, OutlineCost, error_of};
 use crate::terrain::detail::square::{Corners, POINTS, halves, split_triangles};
 use crate::terrain::detail::{GridMesh, NodeId};
@@ -25,6 +25,8 @@ const PIECE_BYTES: usize = 4 << 20;
 const WHOLE: f32 = (1 << 23) as f32;
 /// A step that no grid reaches.
 const NO_LATTICE: u32 = 1 << 31;
+
+type Watch<'a> = &'a mut (dyn FnMut(&GridMesh) -> Result<()> + Send);
 
 /// Which triangles to make.
 #[derive(Clone, Copy)]
@@ -47,8 +49,8 @@ impl Mesher<'_> {
         (4 * rayon::current_num_threads()).min(self.mesh_bytes / 2 / PIECE_BYTES).max(2)
     }
 
-    pub(super) fn extract(&self, window: Window, threshold: Code) -> Result<GridMesh> {
-        self.extract_up_to(window, threshold, self.triangle_limit())?
+    pub(super) fn extract(&self, window: Window, threshold: Code, watch: Watch) -> Result<GridMesh> {
+        self.extract_up_to(window, threshold, self.triangle_limit(), watch)?
             .ok_or_else(|| too_large(self.mesh_bytes))
     }
 
@@ -58,6 +60,7 @@ impl Mesher<'_> {
         window: Window,
         threshold: Code,
         limit: usize,
+        watch: Watch,
     ) -> Result<Option<GridMesh>> {
         let cut = Cut { window, threshold, step: NO_LATTICE };
         let (top, tiles) = self.top_piece(cut);
@@ -77,11 +80,12 @@ impl Mesher<'_> {
             }
             // Pieces are joined in order, while the next ones are made.
             let next = batches.next().unwrap_or_default().par_iter().map(clipped_piece);
-            pieces = rayon::join(
-                || pieces.into_iter().for_each(|piece| whole.append(&piece)),
-                || next.collect::<Result<_>>(),
-            )
-            .1?;
+            let join = || {
+                pieces.into_iter().for_each(|piece| whole.append(&piece));
+                watch(&whole.mesh)
+            };
+            let (watched, made) = rayon::join(join, || next.collect::<Result<_>>());
+            pieces = watched.and(made)?;
         }
         let everything = window == Window::whole(self.terrain.frame()) && self.outline == OutlineCost::EXACT;
         if everything && whole.mesh.triangles.is_empty() {
@@ -108,15 +112,18 @@ impl Mesher<'_> {
         let vertices: Vec<[f32; 3]> = self.with_heights(tile, |heights| {
             let (heights, _) = heights.strided();
             // Fetching whole rows in order is quicker than waiting for each vertex of a dense mesh.
+            // Reading them takes half the time of prefetching them.
             if 16 * walk.places.len() > columns.len() * rows.len() {
-                rows.for_each(|row| prefetch(&heights[row * TILE_SIDE + columns.start], 4 * columns.len()));
+                let bits = |row| {
+                    heights[row * TILE_SIDE..][columns.clone()]
+                        .iter()
+                        .fold(0, |all, height| all | height.to_bits())
+                };
+                std::hint::black_box(rows.map(bits).max());
             }
             let vertex = |&at: &u32| {
-                [
-                    (column + at % TILE_SIDE as u32) as f32,
-                    (row + at / TILE_SIDE as u32) as f32,
-                    heights[at as usize],
-                ]
+                let [across, down] = [at % TILE_SIDE as u32, at / TILE_SIDE as u32];
+                [(column + across) as f32, (row + down) as f32, heights[at as usize]]
             };
             walk.places.iter().map(vertex).collect()
         })?;

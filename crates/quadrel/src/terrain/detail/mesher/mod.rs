@@ -128,9 +128,20 @@ impl<'a> Mesher<'a> {
     ///
     /// Its time grows with the mesh, and tiles that it leaves unsplit are not read.
     pub fn mesh(&self, window: Window, max_error: f64) -> Result<GridMesh> {
+        self.mesh_watched(window, max_error, &mut |_| Ok(()))
+    }
+
+    /// As [`mesh`](Self::mesh), and shows `watch` the mesh so far each time that it has grown, while
+    /// other threads make more. Its lists grow only at their ends, so they can be written out meanwhile.
+    pub fn mesh_watched(
+        &self,
+        window: Window,
+        max_error: f64,
+        watch: &mut (dyn FnMut(&GridMesh) -> Result<()> + Send),
+    ) -> Result<GridMesh> {
         Self::check_error(self.terrain, max_error)?;
         check_window(window, self.window)?;
-        self.extract(window, code_below(max_error - self.terrain.source_error()))
+        self.extract(window, code_below(max_error - self.terrain.source_error()), watch)
     }
 
     /// About the finest mesh of the whole window that has at most `max_triangles`, and keeps to the
@@ -150,7 +161,7 @@ impl<'a> Mesher<'a> {
             }
             let guess = above.partition_point(|&count| count > vertices).min(INFINITE.into()) as Code;
             let threshold = if tries < 3 { guess.clamp(first, fits - 1) } else { first.midpoint(fits - 1) };
-            let Some(mesh) = self.extract_up_to(self.window, threshold, limit)? else {
+            let Some(mesh) = self.extract_up_to(self.window, threshold, limit, &mut |_| Ok(()))? else {
                 (too_fine, vertices) = (Some(threshold), vertices - vertices / 50);
                 continue;
             };
@@ -167,7 +178,7 @@ impl<'a> Mesher<'a> {
                 best = Some(threshold);
             }
         }
-        best.map(|threshold| self.extract(self.window, threshold)).transpose()
+        best.map(|threshold| self.extract(self.window, threshold, &mut |_| Ok(()))).transpose()
     }
 
     /// For each threshold, about how many vertices of the window exceed it.
