@@ -7,16 +7,16 @@ use serde_json::{Value, json};
 
 use super::TileReport;
 use super::bend::Bend;
-use super::gltf::{CELL_BYTES, GltfTile, GltfTiles, RESERVED_SHARE, local_metres};
-use super::job::Job;
-use crate::{Error, Result};
+use super::gltf::{CELL_BYTES, GltfTile, GltfTiles, local_metres, miss};
+use super::job::{Job, Try};
+use crate::Result;
 
 const INDEX: &str = "chunks.json";
 /// Each level has this many times the error of the one before, and half its texture's side.
 const ERROR_FACTOR: f64 = 4.0;
 const TEXTURE_SIDE: u32 = 4096;
 
-pub(super) fn write(job: &Job, cells: u32, levels: u32) -> Result<TileReport> {
+pub(super) fn write(job: &Job, cells: u32, levels: u32) -> Result<Try> {
     let counts = (job.frame().area().max / f64::from(cells)).ceil().as_uvec2();
     let node = |column, row| NodeId { level: cells.ilog2(), column, row };
     let nodes: Vec<_> =
@@ -34,7 +34,7 @@ pub(super) fn write(job: &Job, cells: u32, levels: u32) -> Result<TileReport> {
                 mesher: meshers.get(level == 0),
                 place: &place,
                 bend: Bend::none(cells.into()),
-                mesh_error_m: (1.0 - RESERVED_SHARE) * allowed_m(level),
+                allowed_m: allowed_m(level),
                 skirt_m: if levels > 1 { allowed_m(level) + allowed_m(levels - 1) } else { 0.0 },
                 texture_side: (texture_side >> level).max(16),
             };
@@ -44,12 +44,16 @@ pub(super) fn write(job: &Job, cells: u32, levels: u32) -> Result<TileReport> {
     };
     let written =
         job.each(&nodes, CELL_BYTES * (cells as usize).pow(2) + texture_bytes, [0.0, 1.0], write)?;
+    if let Some(miss) = miss(job, written.iter().filter_map(|files| files[0]), "these chunks' 32-bit floats")
+    {
+        return Ok(Err(miss));
+    }
 
     let (mut report, mut chunks) =
         (TileReport { index: INDEX.into(), levels, ..Default::default() }, Vec::new());
     for (node, files) in nodes.into_iter().zip(written) {
         let describe = |(level, file): (u32, &Option<GltfTile>)| {
-            let GltfTile { bounds, error_m, triangles } = (*file)?;
+            let GltfTile { bounds, error_m, triangles, .. } = (*file)?;
             let bounds = [bounds.min.to_array(), bounds.max.to_array()];
             Some(
                 json!({ "lod": level, "file": name(node, level), "error_m": error_m, "triangles": triangles, "bounds": bounds }),
@@ -65,12 +69,6 @@ pub(super) fn write(job: &Job, cells: u32, levels: u32) -> Result<TileReport> {
     if chunks.is_empty() {
         return Err(quadrel::Error::NoSurface.into());
     }
-    if report.error_m > job.max_error_m {
-        let reached = report.error_m;
-        return Err(Error::invalid(format!(
-            "float32 keeps these chunks only to {reached:.4} m: raise --max-error, or make them smaller"
-        )));
-    }
     let origin = job.frame().grid_to_file(job.frame().area().max.with_x(0.0).extend(0.0)).truncate();
     let index = json!({
         "columns": counts.x,
@@ -81,5 +79,5 @@ pub(super) fn write(job: &Job, cells: u32, levels: u32) -> Result<TileReport> {
         "chunks": chunks,
     });
     job.write_json(Path::new(INDEX), &index)?;
-    Ok(report)
+    Ok(Ok(report))
 }

@@ -88,6 +88,12 @@ impl Folder {
         Ok(())
     }
 
+    /// Drops the files written so far.
+    pub(super) fn start_over(&self) -> Result<()> {
+        *self.written.lock().expect("nothing panics under the lock") = Default::default();
+        remove(&self.path.join(DRAFT)).in_file(&self.path)
+    }
+
     /// Replaces the earlier export, and returns the size of the new one.
     pub(super) fn commit(mut self, index: &Path) -> Result<u64> {
         self.check()?;

@@ -11,20 +11,23 @@ use quadrel::{Aabb, Axis, Rect};
 
 use super::bend::Bend;
 use super::interpolated::Interpolated;
-use super::job::Job;
+use super::job::{Job, Miss};
 use super::reshape::{keep_triangles, widened};
 use super::slopes::{Normals, Rise, summed_normals};
-use super::window_in;
+use super::{lattice, window_in};
 use crate::Result;
 use crate::error::InFile;
 use crate::export::bake_texture;
 use crate::export::mesh::{Glb, to_y_up};
 
-/// The share of the error that is kept for rounding to `f32`, and for slopes that are steeper than usual.
-pub(super) const RESERVED_SHARE: f64 = 0.02;
+/// The least share of the error that is kept for rounding to `f32`, and for slopes that are steeper than usual.
+const RESERVED_SHARE: f64 = 0.02;
 
 /// The most that making a tile takes, for each of its cells.
 pub(super) const CELL_BYTES: usize = 200;
+
+/// Far enough up that rounding does not show in the direction from the ground.
+const HIGH: f64 = 1024.0;
 
 /// How the tiles of one level are made.
 pub(super) struct GltfTiles<'a> {
@@ -33,8 +36,8 @@ pub(super) struct GltfTiles<'a> {
     /// From grid space to metres with z up.
     pub place: &'a (dyn Fn(DVec3) -> DVec3 + Sync),
     pub bend: Bend,
-    /// On top of the terrain's own.
-    pub mesh_error_m: f64,
+    /// The error that they aim at, on top of the terrain's own.
+    pub allowed_m: f64,
     /// How far the strips hang that hide the gaps beside tiles of other levels; zero for none.
     pub skirt_m: f64,
     pub texture_side: u32,
@@ -47,6 +50,8 @@ pub(super) struct GltfTile {
     pub bounds: Aabb,
     /// No farther above or below the surface than this.
     pub error_m: f64,
+    /// The part of that which comes from rounding and bending.
+    pub moved_m: f64,
     pub triangles: usize,
 }
 
@@ -57,12 +62,21 @@ pub(super) fn local_metres(job: &Job, grid: DVec3) -> DVec3 {
     (frame.grid_to_scene(grid) - frame.grid_to_scene(south_west)) * frame.scene_unit_m()
 }
 
+/// What kept the worst of some tiles from the error that was asked for, if any missed it.
+pub(super) fn miss(job: &Job, tiles: impl Iterator<Item = GltfTile>, numbers: &str) -> Option<Miss> {
+    let missed = tiles.filter(|tile| tile.error_m > job.max_error_m);
+    Some(Miss { rounding_m: missed.map(|tile| tile.moved_m).reduce(f64::max)?, numbers: numbers.into() })
+}
+
 impl GltfTiles<'_> {
     /// Writes a node's file, unless it has no triangle.
     pub fn write(&self, node: NodeId, name: &Path) -> Result<Option<GltfTile>> {
         let (job, area) = (self.job, node.area());
         let Some(window) = window_in(job.frame(), area) else { return Ok(None) };
-        let mut mesh = self.bend.mesh(self.mesher, window, job.threshold(self.mesh_error_m))?.mesh;
+        let reserved_m =
+            job.reserved_m.max(RESERVED_SHARE * self.allowed_m + self.bend.error_m(job.usual_slope()));
+        let threshold = job.threshold((self.allowed_m - reserved_m).max(0.0));
+        let mut mesh = self.bend.mesh(self.mesher, window, threshold)?.mesh;
         let to_y_up = to_y_up(Axis::Z);
         let place = |grid| to_y_up * (self.place)(grid);
         let mut turn = Normals::new(job.frame(), &place);
@@ -88,7 +102,14 @@ impl GltfTiles<'_> {
         let origin = bounds.centre().round();
         let positions: Vec<[f32; 3]> =
             points.iter().map(|&point| (point - origin).as_vec3().into()).collect();
-        let rounding_m = (bounds.size().max_element() + 1.0) * f64::from(f32::EPSILON) / 2.0;
+        // Twice as much as along each axis, which covers a move along several.
+        let rounding = (bounds.size() + 1.0) * f64::from(f32::EPSILON) / 2.0;
+        let rounding_m = rounding.max_element();
+        // Rounding y moves a vertex sideways only as far as the ground's up leans away from it.
+        let lean =
+            |grid: DVec2| (place(grid.extend(HIGH)) - place(grid.extend(0.0))).normalize().distance(DVec3::Y);
+        let lean = lattice(area.intersection(&job.frame().area()), 1).map(lean).fold(0.0, f64::max);
+        let sideways_m = rounding.x.max(rounding.z).max(rounding.y * (4.0 * lean).min(1.0));
         let paint = job
             .options
             .imagery
@@ -106,10 +127,12 @@ impl GltfTiles<'_> {
         job.folder.write(name, &bytes)?;
         let moved_m = job.interpolation_m(1 + self.bend.halvings())
             + self.bend.error_m(slope)
-            + rounding_m * (1.0 + slope);
+            + rounding_m
+            + sideways_m * slope;
         Ok(Some(GltfTile {
             bounds: Aabb::new(bounds.min - rounding_m, bounds.max + rounding_m),
             error_m: mesh.error * job.height_unit_m() + moved_m,
+            moved_m,
             triangles: mesh.triangles.len(),
         }))
     }
@@ -119,8 +142,6 @@ impl GltfTiles<'_> {
         if self.bend.step <= 1.0 {
             return vertices.map(place).collect();
         }
-        // Far enough up that rounding does not show in the difference.
-        const HIGH: f64 = 1024.0;
         let interpolated = |exact: &dyn Fn(DVec2) -> DVec3| {
             Interpolated::new(self.job.frame(), window, self.bend.step, exact)
         };

@@ -91,10 +91,13 @@ pub(super) fn write(job: &Job, samples: u32, encoding: HeightmapFormat) -> Resul
     job.write_json(Path::new(INDEX), &index)?;
     let mut notes = vec![
         format!("a value v is a height of {low_m:.4} + v x {:.9} m", scale.step_m),
-        format!(
-            "Unity: resolution {samples}, width {:.3}, height {range_m:.4}, length {:.3}, position y {low_m:.4}, flipped vertically",
-            size_m.x, size_m.y
-        ),
+        match (samples - 1).is_power_of_two() && (33..=4097).contains(&samples) {
+            true => format!(
+                "Unity: resolution {samples}, width {:.3}, height {range_m:.4}, length {:.3}, position y {low_m:.4}, flipped vertically",
+                size_m.x, size_m.y
+            ),
+            false => "Unity takes only a --tile-size of 2^n + 1, from 33 to 4097".into(),
+        },
         format!("Unreal: scale {:.4}, {:.4}, {:.5}, location z {unreal_z:.2}", unreal.x, unreal.y, unreal.z),
     ];
     if filled.contains(&true) {

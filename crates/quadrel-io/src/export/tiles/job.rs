@@ -8,7 +8,7 @@ use quadrel::terrain::detail::{Mesher, MesherOptions, Outlines};
 use quadrel::{Aabb, Frame, Rect, Terrain};
 use rayon::prelude::*;
 
-use super::{Folder, TileOptions};
+use super::{Folder, TileOptions, TileReport};
 use crate::Result;
 
 pub(super) struct Job<'a> {
@@ -18,6 +18,18 @@ pub(super) struct Job<'a> {
     pub max_error_m: f64,
     /// How far the terrain itself is from its source.
     pub stored_m: f64,
+    /// What an earlier try showed that rounding takes of the error, in glTF tiles.
+    pub reserved_m: f64,
+}
+
+/// A folder's tiles, or why they did not keep the error.
+pub(super) type Try = Result<TileReport, Miss>;
+
+pub(super) struct Miss {
+    /// What the worst tile's numbers add to the terrain's own error, however fine its mesh.
+    pub rounding_m: f64,
+    /// Which numbers, and where.
+    pub numbers: String,
 }
 
 /// The mesher of the finest tiles, and that of the others if it differs.

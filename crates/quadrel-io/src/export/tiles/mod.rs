@@ -32,10 +32,12 @@ use crate::{Error, Result};
 pub use folder::Folder;
 pub use geoid::Geoid;
 pub use heightmaps::HeightmapFormat;
-use job::Job;
+use job::{Job, Miss};
 
 /// Tiles hold rounded numbers, so none is exact; a millimetre is about what they can keep to.
 const LEAST_ERROR_M: f64 = 1e-3;
+/// A further try allows for this much more rounding than the last one met, as finer meshes are steeper.
+const ROUNDING_MARGIN: f64 = 1.25;
 
 /// What a folder of tiles is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,7 +67,7 @@ pub enum TileFormat {
 #[derive(Clone, Copy)]
 pub struct TileOptions<'a> {
     /// `--max-error`: how far above or below the surface the finest tiles may lie. Default: 1/200 of
-    /// the relief, but from a hundredth to a tenth of a cell.
+    /// the relief, but from a hundredth to a tenth of a cell; more only if the format's numbers need it.
     pub max_error_m: Option<f64>,
     /// `--geoid`: what heights are measured from, in the Cesium formats. Default: EGM96, unless the
     /// terrain's heights are ellipsoidal.
@@ -189,14 +191,41 @@ pub fn write_tiles(
     if terrain.bounds().is_empty() {
         return Err(quadrel::Error::NoSurface.into());
     }
-    let job = Job { terrain, options, folder: &folder, max_error_m, stored_m };
-    let report = match format {
-        TileFormat::QuantizedMesh => quantized::write(&job),
-        TileFormat::Tiles3d => tileset::write(&job),
-        TileFormat::Chunks { cells, levels } => chunks::write(&job, cells, levels),
-        TileFormat::Heightmaps { samples, encoding } => heightmaps::write(&job, samples, encoding),
-    }?;
-    Ok(TileReport { bytes: folder.commit(&report.index)?, ..report })
+    let mut job = Job { terrain, options, folder: &folder, max_error_m, stored_m, reserved_m: 0.0 };
+    let mut notes = Vec::new();
+    let report = loop {
+        let tried = match format {
+            TileFormat::QuantizedMesh => quantized::write(&job),
+            TileFormat::Tiles3d => tileset::write(&job),
+            TileFormat::Chunks { cells, levels } => chunks::write(&job, cells, levels),
+            TileFormat::Heightmaps { samples, encoding } => {
+                heightmaps::write(&job, samples, encoding).map(Ok)
+            }
+        };
+        let Miss { rounding_m, numbers } = match tried? {
+            Ok(report) => break report,
+            Err(miss) => miss,
+        };
+        let needed_m = ROUNDING_MARGIN * rounding_m.max(job.reserved_m);
+        let is_loosened = options.max_error_m.is_none() && needed_m > job.spare_m();
+        if !needed_m.is_finite() || (!is_loosened && rounding_m.max(job.reserved_m) >= job.spare_m()) {
+            let least_m = ((stored_m + rounding_m.max(job.spare_m())) * 1e4).ceil() / 1e4;
+            return Err(Error::invalid(format!(
+                "{numbers} keep only to {least_m} m: raise --max-error well above that, or leave it out"
+            )));
+        }
+        if is_loosened {
+            job.max_error_m = max_error_m + needed_m;
+            notes = vec![format!(
+                "the ground is so steep that {numbers} need more than the usual error: if it should not be, \
+                 see --z-scale and --nodata"
+            )];
+        }
+        job.reserved_m = needed_m.min(job.spare_m());
+        folder.start_over()?;
+    };
+    notes.extend(report.notes);
+    Ok(TileReport { bytes: folder.commit(&report.index)?, notes, ..report })
 }
 
 /// The samples in a rectangle with whole corners; `None` if it holds no cell of the grid.

@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 
 use super::bend::{Bend, Flat};
 use super::earth::{Earth, east_north_up};
-use super::gltf::{CELL_BYTES, GltfTile, GltfTiles, RESERVED_SHARE, local_metres};
-use super::job::{Job, level_shares};
+use super::gltf::{CELL_BYTES, GltfTile, GltfTiles, local_metres, miss};
+use super::job::{Job, Try, level_shares};
 use super::{TileReport, page};
 use crate::export::mesh::to_y_up;
 use crate::{Error, Result};
@@ -33,7 +33,7 @@ const SKIRT_LEVELS: u32 = 4;
 /// Each file describes this many levels, so that a large tileset opens as quickly as a small one.
 const LEVELS_A_FILE: u32 = 5;
 
-pub(super) fn write(job: &Job) -> Result<TileReport> {
+pub(super) fn write(job: &Job) -> Result<Try> {
     let frame = job.frame();
     if frame.placement().crs.is_none()
         && job.options.geoid.is_some_and(|geoid| !matches!(geoid, super::Geoid::Ellipsoid))
@@ -77,8 +77,7 @@ pub(super) fn write(job: &Job) -> Result<TileReport> {
             mesher: meshers.get(is_fine),
             place: &place,
             bend,
-            mesh_error_m: ((1.0 - RESERVED_SHARE) * allowed_m(level) - bend.error_m(job.usual_slope()))
-                .max(0.0),
+            allowed_m: allowed_m(level),
             skirt_m: allowed_m(level) + allowed_m(coarser),
             texture_side: TEXTURE_SIDE,
         };
@@ -89,18 +88,19 @@ pub(super) fn write(job: &Job) -> Result<TileReport> {
             Ok((file, file.is_some() || (!is_fine && job.lowest_m(node.area())?.is_some())))
         };
         let written = job.each(&nodes, CELL_BYTES << (2 * (FINE_LEVEL + 1)), shares, write)?;
+        if level <= LAST_LEVEL
+            && let Some(miss) = miss(job, written.iter().filter_map(|it| it.0), "these tiles' 32-bit floats")
+        {
+            return Ok(Err(miss));
+        }
         let mut finer = Vec::new();
         for (node, (file, _)) in nodes.into_iter().zip(written).filter(|(_, (_, has_data))| *has_data) {
             let error_m = file.map_or(f64::INFINITY, |file| file.error_m);
-            if is_fine && error_m <= job.max_error_m && level <= textured_level {
+            if level <= LAST_LEVEL || (is_fine && error_m <= job.max_error_m && level <= textured_level) {
                 report.error_m = report.error_m.max(error_m);
-            } else if level > LAST_LEVEL {
+            } else {
                 finer
                     .extend(node.children().into_iter().filter(|child| child.overlaps(Window::whole(frame))));
-            } else {
-                return Err(Error::invalid(format!(
-                    "{node} can be kept only to {error_m:.4} m: raise --max-error"
-                )));
             }
             report.tiles += usize::from(file.is_some());
             tree.nodes.insert(node, file);
@@ -114,7 +114,7 @@ pub(super) fn write(job: &Job) -> Result<TileReport> {
     page::write(job, INDEX, earth.as_ref())?;
     job.write_json(Path::new(INDEX), &top.into_tileset())?;
     let local = "the heightmap has no coordinate system, so the tileset is local: metres from its south-west sample (see --crs)";
-    Ok(TileReport { notes: vec![earth.as_ref().map_or(local, |earth| &earth.note).into()], ..report })
+    Ok(Ok(TileReport { notes: vec![earth.as_ref().map_or(local, |earth| &earth.note).into()], ..report }))
 }
 
 /// All files of one depth lie in one folder for each column.

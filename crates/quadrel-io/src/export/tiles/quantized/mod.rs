@@ -21,7 +21,7 @@ use quadrel::glam::{DVec2, UVec2};
 use serde_json::{Value, json};
 
 use super::earth::Earth;
-use super::job::{Job, level_shares};
+use super::job::{Job, Miss, Try, level_shares};
 use super::{TileReport, page};
 use crate::{Error, Result};
 use level::{Level, TileError};
@@ -62,7 +62,7 @@ impl Address {
     }
 }
 
-pub(super) fn write(job: &Job) -> Result<TileReport> {
+pub(super) fn write(job: &Job) -> Result<Try> {
     let crs = job.frame().placement().crs.as_ref().ok_or_else(|| {
         Error::invalid("a quantized mesh needs a place on the Earth: give the coordinate system with --crs, or use --format 3d-tiles")
     })?;
@@ -81,7 +81,8 @@ pub(super) fn write(job: &Job) -> Result<TileReport> {
         let errors = job.each(&tiles, TILE_BYTES, shares, |&tile| level.write(tile))?;
         available.push(rectangles(&tiles));
         (report.tiles, report.levels) = (report.tiles + tiles.len(), depth + 1);
-        let mut finer = Vec::new();
+        let (mut finer, worst_m) =
+            (Vec::new(), errors.iter().flatten().map(|it| it.total_m).fold(0.0, f64::max));
         for (tile, error) in tiles.iter().zip(errors) {
             let Some(error @ TileError { total_m: error_m, .. }) = error else { continue };
             if plan.is_fine && error_m <= job.max_error_m {
@@ -89,11 +90,10 @@ pub(super) fn write(job: &Job) -> Result<TileReport> {
             } else if !plan.is_last {
                 finer.extend(tile.children());
                 parents.push(error);
-            } else {
+            } else if error_m.total_cmp(&worst_m).is_ge() {
                 let DVec2 { x, y } = tile.bounds().centre();
-                return Err(Error::invalid(format!(
-                    "at longitude {x:.6}, latitude {y:.6} the format's 15-bit numbers keep only to {error_m:.4} m: raise --max-error"
-                )));
+                let numbers = format!("the format's 15-bit numbers at longitude {x:.6}, latitude {y:.6}");
+                return Ok(Err(Miss { rounding_m: worst_m - job.stored_m, numbers }));
             }
         }
         tiles = finer;
@@ -105,7 +105,7 @@ pub(super) fn write(job: &Job) -> Result<TileReport> {
     job.write_json(Path::new(INDEX), &layer(available))?;
     let fill_m = job.options.fill_m.unwrap_or(0.0);
     let fill = format!("outside the data and in wide holes, the ground lies at {fill_m} m (see --fill)");
-    Ok(TileReport { notes: vec![earth.note, fill], ..report })
+    Ok(Ok(TileReport { notes: vec![earth.note, fill], ..report }))
 }
 
 /// Covers exactly these tiles, with runs along rows that are joined where they stack.

@@ -133,6 +133,21 @@ fn tiles_go_as_deep_as_their_imagery() {
 }
 
 #[test]
+fn rounding_beside_a_wall_is_taken_from_the_mesh_error() {
+    let is_tower = |x, y| (40..50).contains(&x) && (30..45).contains(&y);
+    let site = Site::edited([130, 100], 0, [0.0, 49.5], 0.5, |x, y, z| {
+        z / 100.0 + if is_tower(x, y) { 300.0 } else { 0.0 }
+    });
+    let (folder, report) = site.export(TileFormat::Chunks { cells: 256, levels: 1 }, &within(0.01)).unwrap();
+    assert!(report.error_m <= 0.01 && report.notes.is_empty());
+    let sheet =
+        Sheet::new(corners(&model::open(folder.path().join("chunk_x0_y0_lod0.glb")).unwrap()).into_iter());
+    for (sample, _) in site.samples() {
+        assert!(sheet.distance(sample).is_some_and(|error| error <= report.error_m), "at {sample}");
+    }
+}
+
+#[test]
 fn chunks_of_a_plane_are_two_triangles() {
     let site = Site::edited([129, 129], 0, [0.0, 1280.0], 10.0, |x, y, _| (x + 2 * y) as f32);
     let (folder, _) = site.export(TileFormat::Chunks { cells: 64, levels: 1 }, &within(1.0)).unwrap();

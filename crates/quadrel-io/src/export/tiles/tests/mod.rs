@@ -206,6 +206,24 @@ fn bad_options_are_refused() {
 }
 
 #[test]
+fn only_the_default_error_gives_way_to_rounding() {
+    let site =
+        Site::edited([9, 9], 32631, [5e5, 4e6], 0.01, |x, y, _| if (x, y) == (4, 4) { 2e4 } else { 0.0 });
+    let usual = TileOptions { max_error_m: None, ..within(0.0) };
+    for format in
+        [TileFormat::QuantizedMesh, TileFormat::Tiles3d, TileFormat::Chunks { cells: 16, levels: 1 }]
+    {
+        let (folder, report) = site.export(format, &usual).unwrap();
+        assert!(report.error_m > 0.001 && report.notes[0].contains("so steep"), "{report:?}");
+        let list = fs::read_to_string(folder.path().join(".quadrel-files")).unwrap();
+        let files = list.lines().filter(|line| line.contains(".glb ") || line.contains(".terrain "));
+        assert_eq!(files.count(), report.tiles);
+        let refusal = site.export(format, &within(0.001)).unwrap_err().to_string();
+        assert!(refusal.contains("raise --max-error"), "{refusal}");
+    }
+}
+
+#[test]
 fn text_in_the_page_stays_text() {
     let cesium_url = "</script><!-- \"{settings}\\/";
     let site = Site::new([20, 20], 0, [0.0, 0.0], 10.0);
