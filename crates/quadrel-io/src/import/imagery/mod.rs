@@ -77,8 +77,9 @@ fn read(path: &Path, frame: &Frame, crs: Option<&System>, cache_bytes: usize) ->
         raster.overviews.iter_mut().for_each(|overview| overview.colour = Colour::Rgb);
         metadata.notes.push("the image's first three bands are taken for red, green and blue".into());
     }
-    let bytes = Tones { nodata: metadata.nodata, ..Tones::BYTES };
-    let tones = match (&raster.colour, raster.pixels.sample()) {
+    let bytes =
+        Tones { white: metadata.greatest.unwrap_or(u8::MAX).into(), nodata: metadata.nodata, ..Tones::BYTES };
+    let mut tones = match (&raster.colour, raster.pixels.sample()) {
         (Colour::Other(model), _) => {
             return Err(Error::file(path, format!("{model} colours are not supported")));
         }
@@ -87,12 +88,14 @@ fn read(path: &Path, frame: &Frame, crs: Option<&System>, cache_bytes: usize) ->
         _ => {
             let tones = Tones::stretched(&raster, metadata.nodata).in_file(path)?;
             let (black, white) = (tones.black as f32, tones.white as f32);
+            let (black, white) = if metadata.is_negative { (white, black) } else { (black, white) };
             metadata
                 .notes
                 .push(format!("the image's values from {black} to {white} are shown as black to white"));
             tones
         }
     };
+    tones.is_negative = metadata.is_negative;
     metadata.side_files.insert(0, path.to_owned());
     let levels = pyramid::levels(raster, tones, &cache).in_file(path)?;
     Ok(ImageryFile {

@@ -17,15 +17,17 @@ const BLOCK_SIDE: u32 = 256;
 pub(super) const CLEAR: [u8; 4] = [0; 4];
 
 /// How stored numbers become bytes.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct Tones {
     pub black: f64,
     pub white: f64,
+    /// Whether colours, but not alpha, are then turned round.
+    pub is_negative: bool,
     pub nodata: Option<f64>,
 }
 
 impl Tones {
-    pub(super) const BYTES: Self = Self { black: 0.0, white: 255.0, nodata: None };
+    pub(super) const BYTES: Self = Self { black: 0.0, white: 255.0, is_negative: false, nodata: None };
 
     /// The darkest and lightest of some blocks' values, less a few outliers.
     pub(super) fn stretched(raster: &Raster, nodata: Option<f64>) -> Outcome<Self> {
@@ -54,7 +56,7 @@ impl Tones {
         values.sort_unstable_by(f64::total_cmp);
         let at = |share: f64| values.get((values.len() as f64 * share) as usize).copied().unwrap_or(0.0);
         let (black, white) = (at(0.005).min(0.0), at(0.995));
-        Ok(Self { black, white: if white > black { white } else { black + 1.0 }, nodata })
+        Ok(Self { black, white: if white > black { white } else { black + 1.0 }, nodata, ..Self::BYTES })
     }
 }
 
@@ -77,7 +79,7 @@ impl Level {
         pixels.visit(
             window,
             &mut |patch| match (pixels.sample(), &self.raster.colour, self.raster.alpha) {
-                (Sample::U8, Colour::Rgb, alpha @ (None | Some(3))) if self.tones.nodata.is_none() => {
+                (Sample::U8, Colour::Rgb, alpha @ (None | Some(3))) if self.tones == Tones::BYTES => {
                     patch.for_rows(&mut colours, |bytes, out| {
                         for (pixel, out) in bytes.unwrap_or_default().chunks_exact(pixels.bands()).zip(out) {
                             *out = [pixel[0], pixel[1], pixel[2], alpha.map_or(255, |band| pixel[band])];
@@ -107,6 +109,7 @@ impl Level {
                     Colour::Palette(palette) => {
                         palette.get(values[0].to_f64() as usize).copied().unwrap_or_default()
                     }
+                    _ if self.tones.is_negative => values.map(|value| !byte(value)),
                     _ => values.map(byte),
                 };
                 *out = [red, green, blue, self.raster.alpha.map_or(255, |band| byte(T::band(pixel, band)))];

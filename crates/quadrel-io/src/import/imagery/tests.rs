@@ -128,6 +128,12 @@ fn overviews_palettes_nodata_and_deep_samples_give_colours() {
     let palette =
         gray.clone().with(262, Value::Shorts(vec![3])).with(320, Value::Shorts(vec![0, 256, 0, 512, 0, 768]));
     assert_eq!(colour(palette.bytes(|_, _, _| 1.0), 10), [1, 2, 3, 255]);
+    for (bits, photometric, shown) in [(1, 1, 255), (1, 0, 0), (4, 1, 34), (4, 0, 221), (8, 0, 221)] {
+        let scan =
+            gray.clone().with(258, Value::Shorts(vec![bits])).with(262, Value::Shorts(vec![photometric]));
+        let stored = if bits == 1 { 255.0 } else { 0x22.into() };
+        assert_eq!(colour(scan.bytes(|_, _, _| stored), 10), [shown, shown, shown, 255], "{bits} bits");
+    }
     assert_eq!(colour(gray.nodata("9").bytes(|_, _, _| 9.0), 10), CLEAR);
     let deep = Tiff { sample: Sample::U16, ..rgb([4, 4]) };
     assert_eq!(colour(deep.bytes(|_, _, band| [4000.0, 2000.0, 0.0][band as usize]), 10), [255, 128, 0, 255]);

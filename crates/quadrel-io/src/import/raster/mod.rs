@@ -120,6 +120,10 @@ pub(crate) struct Metadata {
     pub scale: Option<f64>,
     pub offset: Option<f64>,
     pub height_unit_m: Option<f64>,
+    /// The greatest value of an image with samples of under eight bits.
+    pub greatest: Option<u8>,
+    /// Whether an image's zero is white.
+    pub is_negative: bool,
     /// What had to be assumed.
     pub notes: Vec<String>,
     pub side_files: Vec<PathBuf>,

@@ -77,7 +77,13 @@ pub(super) fn open(path: &Path, cache: &Arc<Cache>) -> Outcome<Raster> {
     let overviews = of_kind(OVERVIEW)
         .filter_map(|overview| raster(overview, of_kind(OVERVIEW | MASK), metadata.nodata, cache).ok());
     full.overviews = overviews.filter(|overview| kind(overview) == kind(&full)).collect();
-    full.metadata = Metadata { side_files: mask_path.into_iter().collect(), ..metadata };
+    let bits = image.integers(tag::BITS)?.first().copied().unwrap_or(1);
+    full.metadata = Metadata {
+        greatest: (bits < 8).then(|| (1 << bits) - 1),
+        is_negative: image.integer(tag::PHOTOMETRIC)? == Some(0),
+        side_files: mask_path.into_iter().collect(),
+        ..metadata
+    };
     Ok(full)
 }
 
