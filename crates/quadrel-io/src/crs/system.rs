@@ -19,6 +19,8 @@ pub struct System {
     pub ground_unit: Option<GroundUnit>,
     /// The metres in one unit of height, if the system says.
     pub height_unit_m: Option<f64>,
+    /// Whether the system says that its values grow downward.
+    pub counts_depth: bool,
 }
 
 impl System {
@@ -36,11 +38,21 @@ impl System {
             _ => GroundUnit::Length { metres: definition::unit_m(proj, "units", "to_meter").unwrap_or(1.0) },
         });
         let height_unit_m = proj.as_deref().and_then(|proj| definition::unit_m(proj, "vunits", "vto_meter"));
-        Self { crs: Some(Crs { name, proj, ellipsoidal_heights: false }), ground_unit, height_unit_m }
+        Self {
+            crs: Some(Crs { name, proj, ellipsoidal_heights: false }),
+            ground_unit,
+            height_unit_m,
+            counts_depth: false,
+        }
     }
 
     pub(super) fn local(unit_m: f64) -> Self {
-        Self { crs: None, ground_unit: Some(GroundUnit::Length { metres: unit_m }), height_unit_m: None }
+        Self {
+            crs: None,
+            ground_unit: Some(GroundUnit::Length { metres: unit_m }),
+            height_unit_m: None,
+            counts_depth: false,
+        }
     }
 
     /// Overrides the unit of a projection, as a file may beside an EPSG code.
@@ -62,6 +74,7 @@ impl System {
     /// Takes what the EPSG code of a vertical or three-dimensional system says of heights.
     pub(super) fn set_vertical_code(&mut self, code: u16) {
         self.height_unit_m = units::vertical_unit_m(code).or(self.height_unit_m);
+        self.counts_depth |= units::counts_depth(code);
         // WGS 84, ETRS89, NAD83(2011), GDA2020 and ITRF2014 with heights, and the ellipsoids of
         // GeoTIFF 1.0.
         if matches!(code, 4979 | 4937 | 6319 | 7843 | 7912 | 5001..=5033) {

@@ -129,6 +129,17 @@ fn units_come_from_the_code_or_the_text() {
     assert!(
         ["EPSG:1", "EPSG:", "", "PROJCS[", &"A[".repeat(100_000)].iter().all(|text| units(text).is_err())
     );
+    let vertical = |inside: &str| ESRI_FEET.replace(r#"UNIT["Meter""#, &format!(r#"{inside},UNIT["Meter""#));
+    for (text, counts_depth) in [
+        ("EPSG:32633+5715".into(), true),
+        ("EPSG:32633+5714".into(), false),
+        (vertical(r#"AXIS["depth (D)",down]"#), true),
+        (vertical(r#"AXIS["Up",UP]"#), false),
+        (vertical(r#"PARAMETER["Direction",-1.0]"#), true),
+        (vertical(r#"PARAMETER["Direction",1.0]"#), false),
+    ] {
+        assert_eq!(text.parse::<System>().unwrap().counts_depth, counts_depth, "{text}");
+    }
     assert!(crs("EPSG:4979").ellipsoidal_heights && !crs("EPSG:4326").ellipsoidal_heights);
     assert_eq!(
         ["Meters", "ftUS", "US survey feet", "Feet"].map(length_unit_m),

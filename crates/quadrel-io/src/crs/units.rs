@@ -28,10 +28,15 @@ pub fn length_unit_m(name: &str) -> Option<f64> {
 /// The metres in the unit of a vertical system's heights.
 pub(super) fn vertical_unit_m(code: u16) -> Option<f64> {
     match code {
-        5702 | 6360 => Some(US_SURVEY_FOOT_M),
-        5754 | 6130 | 6131 | 6132 | 8050 | 8228 => Some(FOOT_M),
-        8052 => Some(US_SURVEY_FOOT_M),
+        5702 | 6358..=6360 | 8052 | 8053 => Some(US_SURVEY_FOOT_M),
+        5614 | 5754 | 6130..=6132 | 8050 | 8051 | 8228 | 8897 => Some(FOOT_M),
         3855 | 5701 | 5703 | 5709..=5714 | 5773 | 5783 | 6647 | 7837 | 7968 => Some(1.0),
-        _ => None,
+        _ => counts_depth(code).then_some(1.0),
     }
+}
+
+/// Whether a vertical system's axis points down.
+pub(super) fn counts_depth(code: u16) -> bool {
+    matches!(code, 5336 | 5612 | 5614 | 5706 | 5715 | 5734 | 5739 | 5789 | 5831 | 5861..=5867 | 5873)
+        || matches!(code, 6357..=6359 | 7976 | 8051 | 8053 | 8358 | 8378 | 8897 | 9287 | 9288 | 9672)
 }

@@ -110,6 +110,11 @@ pub(super) fn parse(text: &str) -> Outcome<System> {
     };
     if let Some(vertical) = root.find(VERTICAL) {
         system.height_unit_m = vertical.unit();
+        // The second is ESRI's way.
+        system.counts_depth = vertical.children.iter().any(|node| {
+            (node.is(&["AXIS"]) && node.values.iter().any(|value| value.eq_ignore_ascii_case("down")))
+                || (node.name().eq_ignore_ascii_case("direction") && node.number(1) == Some(-1.0))
+        });
         // The first is OGC's type for an ellipsoid, the second ESRI's way.
         if vertical.child(&["VERT_DATUM"]).and_then(|datum| datum.number(1)) == Some(2002.0)
             || vertical.child(&["DATUM"]).is_some()

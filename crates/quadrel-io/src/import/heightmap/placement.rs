@@ -103,6 +103,10 @@ pub(super) fn frame(about: &mut About, options: &ReadOptions) -> Outcome<Frame> 
         "its coordinate system is in degrees, but it lies at y = {}: give the right one with --crs",
         centre.y
     );
+    // Surveys of the sea floor often name such a system, yet hold heights, so the sign is not changed.
+    if system.is_some_and(|system| system.counts_depth) && options.z_scale > 0.0 {
+        note("the coordinate system counts depths: if the values grow downward, give --z-scale -1");
+    }
     let declared = options.z_unit_m.or(options.crs.as_ref().and_then(|system| system.height_unit_m));
     let height_unit_m =
         declared.or(about.height_unit_m.filter(|_| options.cell_size.is_none())).unwrap_or_else(|| {

@@ -125,6 +125,10 @@ pub(super) fn open_esri(path: &Path, cache: &Arc<Cache>) -> Outcome<Raster> {
     let header_path = side_files::find(path, &["hdr"]).ok_or("there is no .hdr file beside it")?;
     let read = || {
         let header = Header::read(&mut text::Lines::open(&header_path)?)?;
+        ensure!(
+            header.word("envi").is_none() || header.word("ncols").is_some(),
+            "ENVI's headers are not read: convert the file with gdal_translate"
+        );
         let is_float = extension(path) == "flt";
         let bits = header.number("nbits")?.unwrap_or(if is_float { 32.0 } else { 8.0 });
         let nodata = header.nodata()?;

@@ -33,6 +33,8 @@ fn degrees_feet_and_mercator_give_true_sizes() {
         0.3048,
         None,
     );
+    let soundings = at([5e5, 4e6], 1.0).keys(&[(3072, 26915), (4096, 6358)]);
+    assert_units(&open_tiff(soundings), [1.0; 2], 0.3048, Some("--z-scale -1"));
     let overridden = at([5e5, 4e6], 10.0).keys(&[(3072, 26915), (3076, 9002), (4099, 9002)]);
     assert_units(&open_tiff(overridden), [3.048; 2], 0.3048, None);
     // Latitude 60.
