@@ -83,7 +83,11 @@ pub(super) fn write(
     options: &BuildOptions,
 ) -> Result<TerrainFile> {
     let frame = source.frame();
-    let source_error = source.source_error() + options.max_error;
+    let mut source_error = source.source_error() + options.max_error;
+    if source.source_error() > 0.0 && options.max_error > 0.0 {
+        // So that 0.05 and 0.1 make the 0.15 that a user will type.
+        source_error = format!("{source_error:.14e}").parse().unwrap_or(source_error);
+    }
     if !(source_error.is_finite() && options.max_error >= 0.0) {
         let problem = format!("the maximum error must be finite and not negative, not {}", options.max_error);
         return Err(Error::invalid(problem));
