@@ -134,7 +134,11 @@ impl Layout {
         let mut line = Vec::new();
         for heading in &self.headings {
             let clashes = wanted.adds.iter().any(|answer| answer.as_bytes().eq_ignore_ascii_case(heading));
-            write_cell(&mut line, &[if clashes { &b"input_"[..] } else { b"" }, heading].concat());
+            let mut name = heading.to_vec();
+            while clashes && self.headings.iter().any(|other| other.eq_ignore_ascii_case(&name)) {
+                name = [b"input_", &name[..]].concat();
+            }
+            write_cell(&mut line, &name);
             line.push(b',');
         }
         [&line, wanted.adds.join(",").as_bytes(), b"\n"].concat()

@@ -51,6 +51,7 @@ fn tables_read_as_people_save_them() {
             "lat,lon,Answer\n2,1,\"a\r\n\"\"b\"\"\"\n",
             "lat,lon,input_Answer,answer\n2,1,\"a\n\"\"b\"\"\",1|2\n",
         ),
+        ("x,y,input_answer,answer\n1,2,a,b\n", "x,y,input_answer,input_input_answer,answer\n1,2,a,b,1|2\n"),
         ("x;y\n1,234;\u{2212}5.412.345,5\n", "x,y,answer\n1.234,-5412345.5,1.234|-5412345.5\n"),
         ("id,x,y\na,1,2\nb,3,4\nTotal:,4,6\n", "id,x,y,answer\na,1,2,1|2\nb,3,4,3|4\n"),
         ("id,x,y\na,1,2\nTotal,3,4\n", "id,x,y,answer\na,1,2,1|2\nTotal,3,4,3|4\n"),
