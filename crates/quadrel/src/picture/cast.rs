@@ -1,5 +1,7 @@
 //! The CPU back end: rays through pixels, a block of the picture at a time.
 
+use std::sync::Mutex;
+
 use glam::{DVec2, DVec3, UVec2, Vec3};
 use rayon::prelude::*;
 
@@ -17,6 +19,8 @@ const PACKET: u32 = 8;
 const EDGE_CONTRAST: u8 = 22;
 /// Where an edge pixel is sampled again: the usual pattern of a GPU's four samples.
 const SUBPIXELS: [[f64; 2]; 4] = [[0.375, 0.125], [0.875, 0.375], [0.125, 0.625], [0.625, 0.875]];
+/// The spots whose surfaces are found at once; few enough that the allocator keeps their memory.
+const SPOTS: usize = 512;
 
 /// A mesh or a terrain. All that passes through here is in the true scene, without exaggeration.
 pub(super) trait Subject: Sync {
@@ -53,15 +57,36 @@ impl Footprint {
     }
 }
 
+/// The lists of one batch of rays. Allocating them anew for each took a quarter of a picture's time.
+#[derive(Default)]
+struct Lists {
+    rays: Vec<Ray>,
+    hits: Vec<Option<Hit>>,
+    spots: Vec<Spot>,
+    surfaces: Vec<Surface>,
+    sun_rays: Vec<Ray>,
+}
+
+fn refill<T>(list: &mut Vec<T>, items: impl Iterator<Item = T>) {
+    list.clear();
+    list.extend(items);
+}
+
 pub(super) fn draw(shot: &Shot, subject: &dyn Subject) -> Result<Picture> {
     let [columns, rows] = shot.camera().size();
     let (count, band) = (columns as usize * rows as usize, (columns * BLOCK) as usize);
     let (mut pixels, mut depths) = (vec![[0; 4]; count], vec![0.0; count]);
     let bands = pixels.par_chunks_mut(band).zip(depths.par_chunks_mut(band));
+    let spare_lists = Mutex::new(Vec::new());
+    let spare_lists = || spare_lists.lock().expect("nothing panics under the lock");
     bands.enumerate().try_for_each(|(band, (pixels, depths))| -> Result<()> {
         let blocks = (0..columns.div_ceil(BLOCK)).into_par_iter().map(|block| {
             let corner = UVec2::new(block, band as u32) * BLOCK;
-            draw_block(shot, subject, corner, (UVec2::new(columns, rows) - corner).min(UVec2::splat(BLOCK)))
+            let size = (UVec2::new(columns, rows) - corner).min(UVec2::splat(BLOCK));
+            let mut lists = spare_lists().pop().unwrap_or_default();
+            let block = draw_block(shot, subject, corner, size, &mut lists);
+            spare_lists().push(lists);
+            block
         });
         for (left, block) in (0..).step_by(BLOCK as usize).zip(blocks.collect::<Result<Vec<_>>>()?) {
             let width = block.image.columns as usize;
@@ -77,7 +102,13 @@ pub(super) fn draw(shot: &Shot, subject: &dyn Subject) -> Result<Picture> {
     Ok(Picture { image: Image { columns, rows, pixels }, depths })
 }
 
-fn draw_block(shot: &Shot, subject: &dyn Subject, corner: UVec2, size: UVec2) -> Result<Picture> {
+fn draw_block(
+    shot: &Shot,
+    subject: &dyn Subject,
+    corner: UVec2,
+    size: UVec2,
+    lists: &mut Lists,
+) -> Result<Picture> {
     let index = |pixel: UVec2| (pixel.y * size.x + pixel.x) as usize;
     let square = |side: u32| (0..side * side).map(move |i| UVec2::new(i % side, i / side));
     let order: Vec<UVec2> = square(BLOCK / PACKET)
@@ -86,7 +117,7 @@ fn draw_block(shot: &Shot, subject: &dyn Subject, corner: UVec2, size: UVec2) ->
         .collect();
     let (mut pixels, mut depths) = (vec![[0; 4]; order.len()], vec![0.0; order.len()]);
     let centres = order.iter().map(|&pixel| (corner + pixel).as_dvec2() + 0.5);
-    for (&pixel, (colour, depth)) in order.iter().zip(trace(shot, subject, centres)?) {
+    for (&pixel, (colour, depth)) in order.iter().zip(trace(shot, subject, centres, lists)?) {
         (pixels[index(pixel)], depths[index(pixel)]) = (encode(colour), depth);
     }
 
@@ -103,7 +134,9 @@ fn draw_block(shot: &Shot, subject: &dyn Subject, corner: UVec2, size: UVec2) ->
     for edges in edges.chunks((BLOCK * BLOCK) as usize / SUBPIXELS.len()) {
         let places =
             edges.iter().flat_map(|&pixel| SUBPIXELS.map(|at| (corner + pixel).as_dvec2() + DVec2::from(at)));
-        for (&pixel, samples) in edges.iter().zip(trace(shot, subject, places)?.chunks(SUBPIXELS.len())) {
+        for (&pixel, samples) in
+            edges.iter().zip(trace(shot, subject, places, lists)?.chunks(SUBPIXELS.len()))
+        {
             pixels[index(pixel)] =
                 encode(samples.iter().map(|sample| sample.0).sum::<Vec3>() / samples.len() as f32);
         }
@@ -116,20 +149,19 @@ fn trace(
     shot: &Shot,
     subject: &dyn Subject,
     places: impl Iterator<Item = DVec2>,
+    Lists { rays, hits, spots, surfaces, sun_rays }: &mut Lists,
 ) -> Result<Vec<(Vec3, f32)>> {
     let (camera, light, stretch) = (shot.camera(), shot.light(), shot.stretch());
     let ([right, top, forward], shrink) = (camera.axes(), stretch.recip());
-    let rays: Vec<Ray> = places
-        .map(|place| camera.ray(place))
-        .map(|ray| Ray { origin: ray.origin * shrink, direction: ray.direction * shrink, ..ray })
-        .collect();
-    let mut hits = vec![None; rays.len()];
-    subject.first_hits(&rays, &mut hits)?;
+    let shrunk = |ray: Ray| Ray { origin: ray.origin * shrink, direction: ray.direction * shrink, ..ray };
+    refill(rays, places.map(|place| shrunk(camera.ray(place))));
+    hits.resize(rays.len(), None);
+    subject.first_hits(rays, hits)?;
     let depth = |(ray, hit): (&Ray, &Option<Hit>)| {
         hit.map_or(f32::NAN, |hit| (hit.distance * (ray.direction * stretch).dot(forward)) as f32)
     };
-    let depths: Vec<f32> = rays.iter().zip(&hits).map(depth).collect();
-    subject.see_through(&rays, &mut hits);
+    let depths: Vec<f32> = rays.iter().zip(&*hits).map(depth).collect();
+    subject.see_through(rays, hits);
 
     let spot = |(ray, hit): (&Ray, &Option<Hit>)| {
         let mut hit = (*hit)?;
@@ -143,18 +175,22 @@ fn trace(
             pixel_size,
         })
     };
-    let spots: Vec<Spot> = rays.iter().zip(&hits).filter_map(spot).collect();
-    let surfaces = subject.surfaces(&spots)?;
+    refill(spots, rays.iter().zip(&*hits).filter_map(spot));
+    surfaces.clear();
+    for spots in spots.chunks(SPOTS) {
+        surfaces.extend(subject.surfaces(spots)?);
+    }
 
     let sun = light.sun() * shrink;
     let may_be_shaded = |surface: &Surface| shot.look().shadows && surface.normal.as_dvec3().dot(sun) > 0.0;
-    let sun_rays: Vec<Ray> = (spots.iter().zip(&surfaces).filter(|(_, surface)| may_be_shaded(surface)))
-        .map(|(spot, _)| Ray { origin: subject.lifted(spot), direction: sun, max_distance: f64::INFINITY })
-        .collect();
+    let lit = spots.iter().zip(&*surfaces).filter(|(_, surface)| may_be_shaded(surface));
+    let towards_sun =
+        |spot| Ray { origin: subject.lifted(spot), direction: sun, max_distance: f64::INFINITY };
+    refill(sun_rays, lit.map(|(spot, _)| towards_sun(spot)));
     let mut blocked = vec![false; sun_rays.len()];
-    subject.any_hits(&sun_rays, &mut blocked)?;
+    subject.any_hits(sun_rays, &mut blocked)?;
 
-    let (mut surfaces, mut blocked) = (surfaces.into_iter(), blocked.into_iter());
+    let (mut surfaces, mut blocked) = (surfaces.drain(..), blocked.into_iter());
     let colour = |(ray, hit): (&Ray, &Option<Hit>)| {
         let direction = ray.direction * stretch;
         let Some((hit, mut surface)) = hit.and_then(|hit| Some((hit, surfaces.next()?))) else {
@@ -164,5 +200,5 @@ fn trace(
         surface.normal = (surface.normal * shrink.as_vec3()).normalize_or_zero();
         Light::expose(light.shade(&surface, direction.as_vec3(), hit.distance as f32, f32::from(!shaded)))
     };
-    Ok(rays.iter().zip(&hits).map(colour).zip(depths).collect())
+    Ok(rays.iter().zip(&*hits).map(colour).zip(depths).collect())
 }
