@@ -1,5 +1,7 @@
 //! Hints to the processor and the system about memory. None of them changes a result.
 
+use std::collections::TryReserveError;
+
 /// Starts loading the cache lines that hold `bytes` bytes from `start`, which may point anywhere.
 #[inline(always)]
 pub fn prefetch<T>(start: *const T, bytes: usize) {
@@ -17,6 +19,20 @@ pub fn prefetch<T>(start: *const T, bytes: usize) {
         }
         let _ = line;
     }
+}
+
+/// Collects a list that may be large, into [huge pages](with_huge_pages).
+pub fn collect_large<T>(items: impl ExactSizeIterator<Item = T>) -> Vec<T> {
+    let mut list = with_huge_pages(Vec::with_capacity(items.len()));
+    list.extend(items);
+    list
+}
+
+/// Makes room for exactly `more` items, in [huge pages](with_huge_pages).
+pub fn reserve_large<T>(list: &mut Vec<T>, more: usize) -> Result<(), TryReserveError> {
+    list.try_reserve_exact(more)?;
+    *list = with_huge_pages(std::mem::take(list));
+    Ok(())
 }
 
 /// Asks for huge pages under a large vector that has not been written yet. They make filling it

@@ -3,6 +3,7 @@
 use glam::{DVec3, Vec3, Vec3A};
 
 use crate::error::require;
+use crate::memory::collect_large;
 use crate::terrain::Heightmap;
 use crate::{Aabb, Axis, Error, Result, Triangle};
 
@@ -48,7 +49,7 @@ impl Mesh {
         let must_round = || corners().any(|corner| corner != corner.as_vec3().as_dvec3());
         let origin = origin_for(if has_strays && must_round() { &most } else { &all });
         let local = positions.iter().map(|&p| (DVec3::from(p) - origin).as_vec3().into());
-        Self::with_origin(origin, local.collect(), triangles)
+        Self::with_origin(origin, collect_large(local), triangles)
     }
 
     /// A mesh whose vertices are `origin + positions[i]`.

@@ -1,6 +1,7 @@
 //! STL, as text and binary. Corners at the same place become one vertex.
 
 use foldhash::HashMap;
+use quadrel::memory::with_huge_pages;
 
 use super::scanner::{Scanner, plain_text};
 use super::{Parsed, Shape};
@@ -96,7 +97,10 @@ impl<Bits: std::hash::Hash + Eq> Welder<Bits> {
     fn for_triangles(count: usize) -> Self {
         // A closed surface has half as many vertices as triangles.
         let numbers = HashMap::with_capacity_and_hasher(count / 2, Default::default());
-        Self { numbers, shape: Shape { triangles: Vec::with_capacity(count), ..Shape::default() } }
+        Self {
+            numbers,
+            shape: Shape { triangles: with_huge_pages(Vec::with_capacity(count)), ..Shape::default() },
+        }
     }
 
     #[inline]

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use quadrel::memory::collect_large;
+
 use super::buffers::Buffers;
 use super::document::{self, Document, item};
 use crate::import::model::{Parsed, numbers};
@@ -131,7 +133,7 @@ impl<'a> Accessor<'a> {
     pub fn indices(&self) -> Vec<u32> {
         match (self.component, self.stride, &self.sparse) {
             (UNSIGNED_INT, 4, None) => {
-                self.bytes.as_chunks().0.iter().map(|&it| u32::from_le_bytes(it)).collect()
+                collect_large(self.bytes.as_chunks().0.iter().map(|&it| u32::from_le_bytes(it)))
             }
             (UNSIGNED_SHORT, 2, None) => {
                 self.bytes.as_chunks().0.iter().map(|&it| u16::from_le_bytes(it).into()).collect()

@@ -12,6 +12,7 @@ mod primitive;
 mod scene;
 
 use quadrel::glam::DAffine3;
+use quadrel::memory::reserve_large;
 use rayon::prelude::*;
 
 use super::budget::mesh_bytes;
@@ -83,7 +84,7 @@ pub(super) fn read(bytes: &[u8], side_files: &mut SideFiles) -> Parsed<Shape> {
     let vertices = placed("vertices", pieces().map(|(piece, copies)| (piece.positions.len(), copies)))?;
     let triangles = placed("triangles", pieces().map(|(piece, copies)| (piece.triangles.len(), copies)))?;
     let reserved =
-        shape.positions.try_reserve_exact(vertices).and(shape.triangles.try_reserve_exact(triangles));
+        reserve_large(&mut shape.positions, vertices).and(reserve_large(&mut shape.triangles, triangles));
     reserved.map_err(|_| format!("there is no memory for the scene's {triangles} triangles"))?;
     shape.paint.materials = materials.paints(pieces().any(|(piece, _)| !piece.colours.is_empty()));
     for placement in placements.iter().filter(|placement| !meshes[placement.mesh].is_empty()) {

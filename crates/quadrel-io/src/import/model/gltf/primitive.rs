@@ -1,6 +1,7 @@
 //! The triangles of one primitive.
 
 use quadrel::glam::DVec2;
+use quadrel::memory::collect_large;
 
 use super::accessor::Accessor;
 use super::buffers::Buffers;
@@ -69,7 +70,7 @@ impl Piece {
         let vertices = || vertices.iter().map(|&vertex| vertex as usize);
 
         let positions = open("POSITION", 3)?.ok_or("it has no positions")?;
-        piece.positions = vertices().map(|vertex| positions.row(vertex)).collect();
+        piece.positions = collect_large(vertices().map(|vertex| positions.row(vertex)));
         if !piece.positions.as_flattened().iter().all(|coordinate| coordinate.is_finite()) {
             return Err("a vertex is not finite".into());
         }

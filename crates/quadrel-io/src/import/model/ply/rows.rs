@@ -1,5 +1,7 @@
 //! What the rows of a PLY file's elements mean.
 
+use quadrel::memory::reserve_large;
+
 use super::header::{Element, Type};
 use super::values::Values;
 use crate::import::model::faces::{Corner, Faces, NO_UV, strip_triangles};
@@ -136,7 +138,7 @@ impl Rows {
                     }
                 };
                 let positions = bytes.chunks_exact(scalar_bytes).take(element.count).map(position);
-                self.positions.reserve_exact(positions.len());
+                let _ = reserve_large(&mut self.positions, positions.len());
                 self.positions
                     .extend(positions.take_while(|position| position.iter().all(|it| it.is_finite())));
                 (self.positions.len(), scalar_bytes)
@@ -150,7 +152,7 @@ impl Rows {
                         .then_some(triangle)
                 };
                 let (before, rows) = (triangles.len(), bytes.chunks_exact(row_bytes).take(element.count));
-                triangles.reserve_exact(rows.len());
+                let _ = reserve_large(triangles, rows.len());
                 triangles.extend(rows.map_while(triangle));
                 (triangles.len() - before, row_bytes)
             }

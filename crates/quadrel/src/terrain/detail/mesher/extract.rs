@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::clip::{clip, holds, overlap};
 use super::tile_walk::{TileWalk, is_split};
 use super::{Mesher, too_large};
-use crate::memory::with_huge_pages;
+use crate::memory::reserve_large;
 use crate::terrain::detail::errors::{Code, OutlineCost, error_of};
 use crate::terrain::detail::square::{Corners, POINTS, halves, split_triangles};
 use crate::terrain::detail::{GridMesh, NodeId};
@@ -212,13 +212,10 @@ pub struct Whole {
 impl Whole {
     /// Room that is never written costs only addresses, and spares moving a large mesh as it grows.
     fn with_room(triangles: usize) -> Self {
-        fn room<T>(count: usize) -> Vec<T> {
-            let mut list = Vec::new();
-            // Without the room, the list grows as usual.
-            let _ = list.try_reserve_exact(count);
-            with_huge_pages(list)
-        }
-        let mesh = GridMesh { vertices: room(triangles / 2 + 2), triangles: room(triangles), error: 0.0 };
+        let mut mesh = GridMesh::default();
+        // Without the room, the lists grow as usual.
+        let _ = reserve_large(&mut mesh.vertices, triangles / 2 + 2);
+        let _ = reserve_large(&mut mesh.triangles, triangles);
         Self { mesh, seams: HashMap::new(), numbers: Vec::new() }
     }
 
