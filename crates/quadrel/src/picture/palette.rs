@@ -4,6 +4,7 @@ use glam::{Vec3, Vec4};
 
 use super::colour::hex;
 use super::{Colouring, Survey};
+use crate::terrain::detail::SHORE_M;
 
 /// Colours in sRGB, each at a place from zero to one.
 type Scale = &'static [(f64, u32)];
@@ -50,8 +51,7 @@ impl Palette {
     pub fn new(survey: &Survey, colouring: Colouring) -> Self {
         let natural = colouring == Colouring::Natural || (colouring == Colouring::Auto && !survey.built);
         let [low, high] = survey.heights;
-        // A little above zero, so that a sea whose height is exactly zero lies below it.
-        let shore = if natural && survey.sea { 0.2 / survey.unit_m } else { low };
+        let shore = if natural && survey.sea { SHORE_M / survey.unit_m } else { low };
         let alpine =
             (((high - shore) * survey.unit_m - RELIEF_M[0]) / (RELIEF_M[1] - RELIEF_M[0])).clamp(0.0, 1.0);
         let land = |place: f64| match colouring {

@@ -17,6 +17,7 @@ mod testing;
 use super::NodeId;
 pub use grid_mesh::GridMesh;
 pub use mesher::{MeshAround, Mesher, MesherOptions, Outlines};
+pub(crate) use nodes::SHORE_M;
 pub use nodes::{HeightPatch, IMAGE_SIDE, ImagePatch, Imagery, NODE_STEPS, NodeMesh, NodeVertex};
 pub use stream::{Draw, Load, SelectOptions, Selection, Status, StreamOptions, Streamer};
 

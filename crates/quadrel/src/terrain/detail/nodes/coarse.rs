@@ -14,8 +14,13 @@ use crate::terrain::detail::errors::{Cover, Errors, OutlineCost};
 use crate::terrain::detail::grid::{Grid, GridView};
 use crate::terrain::{Frame, TILE_CELLS, Terrain, TileHeights, TileId, Window};
 
-/// Shading heights are rounded to this share of the distance between them.
+/// Shading heights are rounded to this share of the distance between them, for their normals, and of
+/// their node's relief, for their colours.
 const SHADING_PRECISION: f64 = 1.0 / 64.0;
+/// A level node's colours need no finer step than this share of what its normals need.
+const FINEST_SHARE: f64 = 1.0 / 64.0;
+/// Ground above this is land. It is a little above zero, so that a sea of exactly zero lies below it.
+pub(crate) const SHORE_M: f64 = 0.2;
 
 /// A node of 512 cells or more, as plain data for a file to store.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -26,9 +31,16 @@ pub struct CoarseNode {
     pub mesh: NodeShape,
     /// The height of one unit of `shading`.
     pub shading_step: f32,
-    /// The averaged height above `range[0]` at each of the lattice's 129 x 129 points, row by row.
-    /// Holes are bridged. No value exceeds 2^24.
+    /// The averaged height at each of the lattice's 129 x 129 points, row by row, in steps above the last
+    /// multiple of the step that is not above `range[0]`. Holes are bridged. No value exceeds 2^24.
     pub shading: Vec<u32>,
+}
+
+impl CoarseNode {
+    /// The steps from zero to where `shading` counts from.
+    pub(super) fn shading_base(low: f32, step: f32) -> f64 {
+        (f64::from(low) / f64::from(step)).floor()
+    }
 }
 
 /// Stored [`CoarseNode`]s, without which a terrain's every tile is read before it can be drawn.
@@ -173,14 +185,26 @@ impl CoarseBuilder {
         heights: GridView<f32>,
         mut averages: Grid<f32>,
     ) -> CoarseNode {
-        let cell = (self.frame.cell_size_m().min_element() / self.frame.placement().height_unit_m) as f32;
-        let wanted = f64::from(cell) * f64::from(node.cells() / NODE_STEPS) * SHADING_PRECISION;
+        let unit_m = self.frame.placement().height_unit_m;
+        let cell = f64::from((self.frame.cell_size_m().min_element() / unit_m) as f32);
+        let mut step = cell * f64::from(node.cells() / NODE_STEPS) * SHADING_PRECISION;
         let [low, high] = errors.range.map(f64::from);
-        let shading_step =
-            (wanted.max((high - low) / f64::from(1 << 23)) as f32).clamp(f32::MIN_POSITIVE, f32::MAX);
+        // Halves keep the steps of neighbouring nodes in line.
+        let for_colours = ((high - low) * SHADING_PRECISION).max(step * FINEST_SHARE);
+        while step > for_colours {
+            step /= 2.0;
+        }
+        let shading_step = (step.max(low.abs().max(high.abs()) / f64::from(1 << 22)) as f32)
+            .clamp(f32::MIN_POSITIVE, f32::MAX);
         fill_holes(&mut averages);
-        let per_unit = f64::from(shading_step).recip();
-        let units = |&height: &f32| ((f64::from(height).clamp(low, high) - low) * per_unit + 0.5) as u32;
+        let (per_unit, shore) = (f64::from(shading_step).recip(), SHORE_M / unit_m);
+        let base = CoarseNode::shading_base(errors.range[0], shading_step);
+        let units = |&height: &f32| {
+            let height = f64::from(height).clamp(low, high);
+            // Land is not rounded down to sea level.
+            let steps = if height > shore { (height * per_unit).max(1.0) } else { height * per_unit };
+            (steps - base + 0.5) as u32
+        };
         let shading = averages.values().iter().map(units).collect();
         CoarseNode { range: errors.range, mesh: NodeShape::new(heights, errors), shading_step, shading }
     }

@@ -82,12 +82,13 @@ impl Loader {
     fn unpack(&self, node: NodeId, coarse: &CoarseNode) -> Result<LoadedNode> {
         let ([low, high], step) = (coarse.range, coarse.shading_step);
         let mut averages = Grid::filled(STEPS, 0.0);
-        let sound = low <= high && [low, high, step].iter().all(|value| value.is_finite());
+        let sound = low <= high && step > 0.0 && [low, high, step].iter().all(|value| value.is_finite());
         if !sound || coarse.shading.len() != averages.values().len() {
             return Err(damaged(node));
         }
+        let base = CoarseNode::shading_base(low, step);
         for (height, &units) in averages.values_mut().iter_mut().zip(&coarse.shading) {
-            *height = (low + units as f32 * step).clamp(f32::MIN, f32::MAX);
+            *height = (((base + f64::from(units)) * f64::from(step)) as f32).clamp(low, high);
         }
         self.assemble(node, &coarse.mesh, coarse.range, Some(HeightPatch::rimmed(averages.view())))
     }

@@ -10,6 +10,7 @@ mod tests;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
+pub(crate) use coarse::SHORE_M;
 pub use coarse::{CoarseBuilder, CoarseNode, CoarseSource};
 pub use load::{LoadedNode, Loader};
 pub use mesh::{NodeMesh, NodeVertex};

@@ -170,6 +170,25 @@ fn shading_follows_a_slope_across_rims_and_holes() {
 }
 
 #[test]
+fn coarse_shading_keeps_the_shore_and_the_heights_of_wide_cells() {
+    // A deep, a sea of exactly zero, low land and mountains.
+    let bands = [-3017.0, 0.0, 3.0, 4100.0];
+    let heights = (0..1025 * 1025).map(|at: usize| bands[(at / 1025 / 128) % 4]).collect();
+    let loader = loader(&Heightmap::new(crate::Frame::local(1025, 1025, 9000.0).unwrap(), heights).unwrap());
+    for level in [9, 10] {
+        let patch = loader.node(NodeId { level, column: 0, row: 0 }).unwrap().unwrap().shading.unwrap();
+        for (band, height) in (0..).zip(bands) {
+            let row = 1 + (128 * band + 64) * NODE_STEPS / (1 << level);
+            let shown = patch.heights()[(row * HeightPatch::SIDE + 50) as usize];
+            assert!(
+                (shown - height).abs() < 120.0 && shown.partial_cmp(&0.0) == height.partial_cmp(&0.0),
+                "{shown}"
+            );
+        }
+    }
+}
+
+#[test]
 fn the_finest_shading_has_its_neighbours_samples_in_its_rim() {
     let map = rough(&mut Rng::with_seed(4), 600, 600, false);
     let patch = loader(&map).node(NodeId { level: 7, column: 2, row: 1 }).unwrap().unwrap().shading.unwrap();
