@@ -125,11 +125,11 @@ pub fn measure(stage: &Stage, clicks: &Clicks) -> Result<Option<Measured>> {
         }
         Subject::Terrain(terrain, _) => {
             terrain.heights_at(&places, &mut heights)?;
-            (terrain.is_visible(from, to, Sight::Curved)?, Sight::Curved.ground_drop(terrain.frame(), 1.0))
+            (terrain.is_visible(from, to, Sight::Curved)?, Sight::Curved.sag(terrain.frame(), from, to))
         }
     };
-    let sag = sag * up.ground(to - from).length_squared();
     let profile = places.iter().zip(heights).map(|(&place, height)| Some(up.lift(place, height?))).collect();
-    let sight = shares.map(|share| from.lerp(to, share) - up.unit() * sag * share * (1.0 - share)).collect();
+    let sight =
+        shares.map(|share| from.lerp(to, share) - up.unit() * 4.0 * sag * share * (1.0 - share)).collect();
     Ok(Some(Measured::Line(Measurement { ends, up, profile, sight, is_visible })))
 }

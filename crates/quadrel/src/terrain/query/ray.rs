@@ -1,5 +1,6 @@
 //! Rays and sight lines.
 
+use std::f64::consts::FRAC_PI_2;
 use std::ops::ControlFlow;
 
 use fearless_simd::dispatch;
@@ -13,8 +14,8 @@ use crate::memory::prefetch;
 use crate::terrain::mapping::Mapping;
 use crate::terrain::region::Region;
 use crate::terrain::source::UpperTree;
-use crate::terrain::tree::{HeightRange, Node};
-use crate::terrain::{Terrain, TileId};
+use crate::terrain::tree::{HeightRange, Node, lesser};
+use crate::terrain::{Frame, GroundUnit, Terrain, TileId};
 use crate::{Hit, Ray, Result};
 
 /// The share of the Earth's curvature that a sight line feels, once the air has bent it.
@@ -32,11 +33,9 @@ pub enum Sight {
 }
 
 impl Sight {
-    /// How far the ground has dropped at a distance, both in scene space.
-    pub fn ground_drop(self, frame: &crate::Frame, distance: f64) -> f64 {
-        let radius_m = frame.placement().earth_radius_m.filter(|_| self == Self::Curved);
-        radius_m
-            .map_or(0.0, |radius_m| UNREFRACTED * frame.scene_unit_m() * distance.powi(2) / (2.0 * radius_m))
+    /// How far the middle of the line between two points hangs below their chord, all in scene space.
+    pub fn sag(self, frame: &Frame, from: DVec3, to: DVec3) -> f64 {
+        Sagging::new(frame, self).sag(from, to)
     }
 }
 
@@ -55,7 +54,8 @@ impl Terrain {
     /// Whether no surface lies between two points. Touching it at an end does not block: see
     /// [`Ray::SIGHT_MARGIN`].
     pub fn is_visible(&self, from: DVec3, to: DVec3, sight: Sight) -> Result<bool> {
-        self.answer(&Tracer::new(self, Sagging::new(self, sight)), &[from, to]).map(|blocked| !blocked)
+        self.answer(&Tracer::new(self, Sagging::new(self.frame(), sight)), &[from, to])
+            .map(|blocked| !blocked)
     }
 
     /// [`first_hit`](Self::first_hit) for many rays.
@@ -70,7 +70,7 @@ impl Terrain {
 
     /// [`is_visible`](Self::is_visible) for many pairs of points.
     pub fn are_visible(&self, lines: &[[DVec3; 2]], sight: Sight, visible: &mut [bool]) -> Result<()> {
-        self.answer_all(&Tracer::new(self, Sagging::new(self, sight)), lines, visible)?;
+        self.answer_all(&Tracer::new(self, Sagging::new(self.frame(), sight)), lines, visible)?;
         visible.iter_mut().for_each(|blocked| *blocked = !*blocked);
         Ok(())
     }
@@ -142,12 +142,41 @@ impl<R: Record> Path for Straight<R> {
 struct Sagging {
     /// At the middle, over the square of the line's length on the ground, in scene units.
     sag_per_area: f64,
+    /// The latitude in a unit of y, and the cosine of that at which x has its true length. Zero and
+    /// one, unless the grid is in degrees.
+    radians_per_unit: f64,
+    true_cosine: f64,
 }
 
 impl Sagging {
-    fn new(terrain: &Terrain, sight: Sight) -> Self {
-        Self { sag_per_area: sight.ground_drop(terrain.frame(), 0.5) }
+    fn new(frame: &Frame, sight: Sight) -> Self {
+        let radius_m = frame.placement().earth_radius_m.filter(|_| sight == Sight::Curved);
+        let radians_per_unit = match frame.placement().ground_unit {
+            GroundUnit::Degree => frame.scene_scale().y.recip().to_radians(),
+            GroundUnit::Length { .. } => 0.0,
+        };
+        Self {
+            sag_per_area: radius_m
+                .map_or(0.0, |radius_m| UNREFRACTED * frame.scene_unit_m() / (8.0 * radius_m)),
+            radians_per_unit,
+            true_cosine: cosine(frame.grid_to_scene(frame.area().centre().extend(0.0)).y * radians_per_unit),
+        }
     }
+
+    #[inline(always)]
+    fn sag(&self, from: DVec3, to: DVec3) -> f64 {
+        let mut step = (to - from).truncate();
+        step.x *= cosine((from.y * 0.5 + to.y * 0.5) * self.radians_per_unit) / self.true_cosine;
+        (step * self.sag_per_area).dot(step)
+    }
+}
+
+/// Of a latitude, to within 1e-8 and never zero, in a way that vectorises.
+#[inline(always)]
+fn cosine(radians: f64) -> f64 {
+    let squared = lesser(radians * radians, FRAC_PI_2 * FRAC_PI_2);
+    let term = |rest: f64, divisor: f64| 1.0 - rest * squared * divisor.recip();
+    term(term(term(term(term(term(1.0, 132.0), 90.0), 56.0), 30.0), 12.0), 2.0)
 }
 
 impl Path for Sagging {
@@ -157,8 +186,7 @@ impl Path for Sagging {
     #[inline(always)]
     fn line(&self, grid: &Mapping, range: HeightRange, &[from, to]: &[DVec3; 2]) -> Line {
         let chord = Ray { origin: from, direction: to - from, max_distance: 1.0 - Ray::SIGHT_MARGIN };
-        let sag = (chord.direction.truncate() * self.sag_per_area).dot(chord.direction.truncate());
-        Line::new(grid, range, &chord, Ray::SIGHT_MARGIN, sag)
+        Line::new(grid, range, &chord, Ray::SIGHT_MARGIN, self.sag(from, to))
     }
 }
 

@@ -221,7 +221,10 @@ fn curved_sight_lines_match_a_chain_of_short_straight_ones() {
     let lines: Vec<_> = (0..300).map(|_| [end(), end()]).collect();
     let visible = are_visible(&case, &lines, Sight::Curved);
     for ([from, to], visible) in lines.iter().zip(&visible) {
-        let length = (to - from).truncate().length();
+        let frame = case.map.frame();
+        let cosine = |point: DVec3| frame.scene_to_file(point).y.to_radians().cos();
+        let narrowing = cosine(from.midpoint(*to)) / cosine(case.terrains[0].bounds().centre());
+        let length = ((to - from) * dvec3(narrowing, 1.0, 0.0)).length();
         let point = |k: u32| {
             let share = f64::from(k) / 2000.0;
             from.lerp(*to, share)
@@ -232,6 +235,25 @@ fn curved_sight_lines_match_a_chain_of_short_straight_ones() {
         assert_eq!(*visible, !blocked, "from {from} to {to}");
     }
     assert!(visible.contains(&true) && visible != are_visible(&case, &lines, Sight::Flat));
+}
+
+#[test]
+fn the_horizon_is_as_far_at_every_latitude_of_a_world_grid() {
+    let placement = Placement {
+        grid_to_ground: glam::DAffine2::from_cols_array(&[10.0, 0.0, 0.0, -10.0, -180.0, 90.0]),
+        ground_unit: crate::terrain::GroundUnit::Degree,
+        earth_radius_m: Some(Placement::EARTH_RADIUS_M),
+        ..local(1.0, 19)
+    };
+    let sea = Case::new(heightmap([37, 19], placement, |_, _| 0.0));
+    // Two masts of 100 m see each other to 77.1 km.
+    for latitude in [0.0_f64, 35.0, -60.0, 85.0] {
+        let mast = |km: f64| {
+            sea.map.frame().file_to_scene(dvec3(km / 111.3 / latitude.to_radians().cos(), latitude, 100.0))
+        };
+        let lines = [76.5, 77.7].map(|km| [mast(0.0), mast(km)]);
+        assert_eq!(are_visible(&sea, &lines, Sight::Curved), [true, false], "at {latitude}");
+    }
 }
 
 #[test]
