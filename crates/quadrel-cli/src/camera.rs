@@ -47,9 +47,10 @@ impl CameraArgs {
 
     /// The camera in a terrain's scene space.
     pub fn for_terrain(&self, terrain: &Terrain) -> Result<Camera> {
-        self.camera(Coordinates::of(Some(terrain.frame())), DVec3::ONE, Axis::Z, || {
+        let camera = self.camera(Coordinates::of(Some(terrain.frame())), DVec3::ONE, Axis::Z, || {
             Ok(Survey::of_terrain(terrain)?.overview(&Look::DEFAULT, self.fov, self.size))
-        })
+        })?;
+        Ok(camera.for_scene(terrain.bounds()))
     }
 
     /// The camera in a scene that is multiplied by `stretch`. What the user left out comes

@@ -4,7 +4,7 @@ use glam::{DMat4, DVec2, DVec3, DVec4};
 
 use crate::Result;
 use crate::error::require;
-use crate::geometry::{Axis, ClipDepth, Frustum, Ray, Sphere, View};
+use crate::geometry::{Aabb, Axis, ClipDepth, Frustum, Ray, Sphere, View};
 
 /// How a camera projects.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -41,12 +41,14 @@ pub struct Camera {
     lens: Lens,
     size: [u32; 2],
     far: f64,
+    clip_distance: f64,
     /// Half the picture's height: at depth one in perspective, else everywhere.
     half_height: f64,
 }
 
 impl Camera {
-    /// What is nearer than this to the eye of a perspective camera may be clipped.
+    /// What is nearer than this to the eye of a perspective camera may be clipped, unless it is
+    /// [made for a small scene](Self::for_scene).
     pub const CLIP_DISTANCE: f64 = 0.05;
 
     /// A camera at `eye` that looks at `target`, for a picture of `size` columns and rows.
@@ -74,7 +76,16 @@ impl Camera {
         };
         let right = forward.cross(up.unit()).normalize_or(up.lift(DVec2::X, 0.0));
         let axes = [right, right.cross(forward), forward];
-        let camera = Self { eye, axes, up, lens, size, far: f64::INFINITY, half_height };
+        let camera = Self {
+            eye,
+            axes,
+            up,
+            lens,
+            size,
+            far: f64::INFINITY,
+            clip_distance: Self::CLIP_DISTANCE,
+            half_height,
+        };
         Frustum::from_view_projection(camera.relative_view_projection(), ClipDepth::ZeroToOne)?;
         Ok(camera)
     }
@@ -83,6 +94,16 @@ impl Camera {
     pub fn with_far(self, far: f64) -> Result<Self> {
         require!(far > 0.0, "the view distance must be positive, not {far}");
         Ok(Self { far, ..self })
+    }
+
+    /// The same camera, clipping no farther than a hundredth of the diagonal of a scene's bounds.
+    pub fn for_scene(self, bounds: Aabb) -> Self {
+        Self { clip_distance: Self::clip_distance_for(bounds), ..self }
+    }
+
+    pub(crate) fn clip_distance_for(bounds: Aabb) -> f64 {
+        let share = bounds.size().length() / 100.0;
+        if share > 1e-12 { share.min(Self::CLIP_DISTANCE) } else { Self::CLIP_DISTANCE }
     }
 
     /// The same camera, rolled about its view axis until the picture's top points towards `top`.
@@ -155,7 +176,7 @@ impl Camera {
     /// The depth of a perspective camera's near plane, whose corners lie at the
     /// [clip distance](Self::CLIP_DISTANCE).
     pub fn near(&self) -> f64 {
-        Self::CLIP_DISTANCE / self.half_extent().extend(1.0).length()
+        self.clip_distance / self.half_extent().extend(1.0).length()
     }
 
     /// Maps positions *relative to the eye* to clip space, with reversed depth: `near / depth`

@@ -45,7 +45,8 @@ fn chosen(args: &Args, scene: &MeshScene) -> Result<Option<Vec<u32>>> {
                 args.camera.size,
             ))
         };
-        tree.cull(&args.camera.camera(scene.coordinates(), DVec3::ONE, scene.up, usual)?.view(), &mut list);
+        let camera = args.camera.camera(scene.coordinates(), DVec3::ONE, scene.up, usual)?;
+        tree.cull(&camera.for_scene(scene.mesh.bounds()).view(), &mut list);
         ids.extend(list.ids(&tree));
         ensure!(!ids.is_empty(), "the camera sees none of the mesh");
     } else {

@@ -69,7 +69,9 @@ pub fn run(mut args: Args, memory: u64) -> Result<()> {
     if args.camera.eye.is_some() {
         stage.note_buried_eye(&shot)?;
     } else if stage.survey.is_scattered() && !args.camera.is_given() && !args.map {
-        note("the input is nearly all gaps, so the picture shows its fullest part; --map shows the whole");
+        note(
+            "the input is so thin or scattered that the picture shows only its fullest part; --map shows the whole",
+        );
     }
     let map = args.map.then(|| shot.map(&stage.survey)).transpose()?;
     let gpu = backend::open_gpu(args.backend)?;
@@ -88,11 +90,10 @@ pub fn run(mut args: Args, memory: u64) -> Result<()> {
     [picture_file].into_iter().chain(depth_file).try_for_each(Output::commit)?;
 
     if let Some(figures) = figures.filter(|_| args.json) {
-        let camera = shot.camera();
-        let [eye, target] =
-            [0.0, stage.survey.bounds().centre().distance(camera.eye()).max(1.0)].map(|ahead| {
-                ((camera.eye() + camera.axes()[2] * ahead) / shot.stretch() / stage.scene_scale()).to_array()
-            });
+        let (camera, centre) = (shot.camera(), stage.survey.bounds().centre() * shot.stretch());
+        let [eye, target] = [0.0, centre.distance(camera.eye()).max(1.0)].map(|ahead| {
+            ((camera.eye() + camera.axes()[2] * ahead) / shot.stretch() / stage.scene_scale()).to_array()
+        });
         let report = json!({
             "triangles_total": figures.triangles_total,
             "triangles_drawn": figures.triangles_drawn,
@@ -103,6 +104,7 @@ pub fn run(mut args: Args, memory: u64) -> Result<()> {
             "pixel_error": if backend == Backend::Gpu { figures.pixel_error } else { 0.0 },
             "eye": eye,
             "target": target,
+            "exaggeration": look.exaggeration,
         });
         writeln!(std::io::stdout(), "{report}")?;
     }

@@ -35,8 +35,8 @@ impl Survey {
         }
         // Keeps clear of the near plane, and of a scene that is only a point.
         let seen = Aabb::around(points.iter().copied());
-        let depth =
-            ((high - low) / (2.0 * spread)).min_element().min(seen.min.z - 1.2 * Camera::CLIP_DISTANCE);
+        let clip_distance = Camera::clip_distance_for(look.stretched(self.bounds, self.up));
+        let depth = ((high - low) / (2.0 * spread)).min_element().min(seen.min.z - 1.2 * clip_distance);
         // Along one side the eye has room to move: bisection puts the scene in the picture's middle.
         (low, high) = (low + spread * depth, high - spread * depth);
         for _ in 0..20 {

@@ -41,6 +41,7 @@ impl Shot {
         );
         let bounds = look.stretched(survey.bounds, survey.up);
         require!(bounds.distance(camera.eye()) < 1e15, "the camera's eye is over 1e15 units from the scene");
+        let camera = camera.for_scene(bounds);
         let (light, shore) = Light::new(&camera, &look, survey);
         let mut cameras = vec![camera];
         if look.shadows {

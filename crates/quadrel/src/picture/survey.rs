@@ -5,7 +5,7 @@ use glam::{DVec2, DVec3, Vec3};
 use super::framing::{Part, fullest, is_sparse};
 use crate::error::require;
 use crate::terrain::NodeId;
-use crate::{Aabb, Axis, Error, Mesh, Result, Terrain};
+use crate::{Aabb, Axis, Error, Mesh, Rect, Result, Terrain};
 
 /// The most triangles of a mesh that are looked at.
 const TRIANGLES: usize = 20_000;
@@ -73,10 +73,13 @@ impl Survey {
             return Err(Error::NoSurface);
         }
         let frame = terrain.frame();
-        let mut nodes = vec![Node { id: NodeId::root(frame).parent(), range: [0.0; 2] }];
+        let mut nodes = vec![Node::new(terrain, NodeId::root(frame).parent(), [0.0; 2])];
         while nodes[0].id.level > NodeId::TILE_LEVEL && 4 * nodes.len() <= NODES {
             nodes = nodes.iter().map(|node| node.children(terrain)).collect::<Result<Vec<_>>>()?.concat();
             require!(!nodes.is_empty(), "the terrain's height ranges disagree with each other");
+        }
+        if nodes.len() <= TILES {
+            nodes.iter_mut().try_for_each(|tile| tile.shrink_to_ground(terrain))?;
         }
         let (mut samples, chosen) = (Vec::new(), nodes.len().min(TILES));
         for k in 0..chosen {
@@ -120,7 +123,7 @@ impl Survey {
         self.bounds
     }
 
-    /// Whether the scene is so nearly all gaps that its [`overview`](Self::overview) shows only its
+    /// Whether the scene is so thin or scattered that its [`overview`](Self::overview) shows only its
     /// fullest part.
     pub fn is_scattered(&self) -> bool {
         self.is_scattered
@@ -158,20 +161,38 @@ fn quantile(values: impl Iterator<Item = f64>, share: f64) -> f64 {
 struct Node {
     id: NodeId,
     range: [f32; 2],
+    /// Holds its ground, in grid space.
+    area: Rect,
 }
 
 impl Node {
+    fn new(terrain: &Terrain, id: NodeId, range: [f32; 2]) -> Self {
+        Self { id, range, area: id.area().intersection(&terrain.frame().area()) }
+    }
+
+    /// Leaves out the holes around a tile's ground.
+    fn shrink_to_ground(&mut self, terrain: &Terrain) -> Result<()> {
+        let Some(tile) = terrain.tile(self.id.tile())? else { return Ok(()) };
+        let ends = tile.heights().iter().enumerate().flat_map(|(row, heights)| {
+            let is_ground = |height: &f32| !height.is_nan();
+            let columns = [heights.iter().position(is_ground), heights.iter().rposition(is_ground)];
+            columns.into_iter().flatten().map(move |column| DVec2::new(column as f64, row as f64))
+        });
+        self.area = self.area.intersection(&Rect::around(ends.map(|end| self.id.area().min + end)));
+        Ok(())
+    }
+
     fn children(&self, terrain: &Terrain) -> Result<Vec<Self>> {
         let (last, mut children) = (terrain.frame().area().max, Vec::new());
         for id in self.id.children().into_iter().filter(|id| id.area().min.cmplt(last).all()) {
-            children.extend(terrain.node_range(id)?.map(|range| Self { id, range }));
+            children.extend(terrain.node_range(id)?.map(|range| Self::new(terrain, id, range)));
         }
         Ok(children)
     }
 
     fn corners(&self, terrain: &Terrain) -> [DVec3; 8] {
         let frame = terrain.frame();
-        let (first, last) = (self.id.area().min, self.id.area().max.min(frame.area().max));
+        let Rect { min: first, max: last } = self.area;
         let aabb = Aabb { min: first.extend(self.range[0].into()), max: last.extend(self.range[1].into()) };
         aabb.corners().map(|corner| frame.grid_to_scene(corner))
     }

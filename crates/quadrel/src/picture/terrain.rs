@@ -22,9 +22,10 @@ impl Shot {
             DMat2::from_diagonal(frame.scene_scale().truncate()) * frame.placement().grid_to_ground.matrix2;
         let nodes = selection.map(|selection| (selection, QuadMap::of_terrain(frame, selection)));
         let cell = steps.determinant().abs().sqrt();
+        let (ground_to_grid, first_sample) = (steps.inverse(), frame.grid_to_scene(DVec3::ZERO).truncate());
         cast::draw(
             self,
-            &TerrainSubject { shot: self, terrain, steps, ground_to_grid: steps.inverse(), cell, nodes },
+            &TerrainSubject { shot: self, terrain, steps, ground_to_grid, first_sample, cell, nodes },
         )
     }
 }
@@ -35,24 +36,31 @@ struct TerrainSubject<'a> {
     /// On the ground, from one column to the next and from one row to the next.
     steps: DMat2,
     ground_to_grid: DMat2,
+    first_sample: DVec2,
     cell: f64,
     nodes: Option<(&'a Selection, QuadMap)>,
 }
 
 impl TerrainSubject<'_> {
-    /// How many cells to each side slopes are measured over: no less than a pixel, or they glitter.
-    fn reach(&self, spot: &Spot) -> f64 {
-        (spot.pixel_size / self.cell).max(1.0)
+    /// How many cells before and after a spot its slopes are measured over, along a row and along a
+    /// column: no less than a pixel, or they glitter, but within the grid.
+    fn reaches(&self, spot: &Spot) -> [[f64; 2]; 2] {
+        let (frame, most) = (self.terrain.frame(), DVec2::splat((spot.pixel_size / self.cell).max(1.0)));
+        let grid = self.ground_to_grid * (spot.hit.point.truncate() - self.first_sample);
+        let [before, after] = [grid, frame.area().max - grid].map(|room| room.clamp(DVec2::ZERO, most));
+        [[before.x, after.x], [before.y, after.y]]
     }
 
-    /// Takes the heights before and after the spot along a row, and then along a column.
+    /// Takes the heights at those places.
     fn surface(&self, spot: &Spot, around: &[[Option<f64>; 2]]) -> Surface {
         let (point, light, overlay) = (spot.hit.point, self.shot.light(), self.shot.look().overlay);
-        let rise = |[before, after]: [Option<f64>; 2]| {
-            let sides = (f64::from(before.is_some()) + f64::from(after.is_some())).max(1.0);
-            (after.unwrap_or(point.z) - before.unwrap_or(point.z)) / (sides * self.reach(spot))
+        let reaches = self.reaches(spot);
+        let rise = |axis: usize| {
+            let ([before, after], [back, on]) = (around[axis], reaches[axis]);
+            let run = before.map_or(0.0, |_| back) + after.map_or(0.0, |_| on);
+            (after.unwrap_or(point.z) - before.unwrap_or(point.z)) / run.max(1e-6)
         };
-        let slope = self.ground_to_grid.transpose() * DVec2::new(rise(around[0]), rise(around[1]));
+        let slope = self.ground_to_grid.transpose() * DVec2::new(rise(0), rise(1));
         let mut surface = Surface::plain((-slope).extend(1.0).normalize(), point.z - self.shot.shore());
         let grid = self.terrain.frame().scene_to_grid(point).truncate();
         if let Some((selection, quads)) = &self.nodes {
@@ -95,7 +103,8 @@ impl Subject for TerrainSubject<'_> {
     fn surfaces(&self, spots: &[Spot]) -> Result<Vec<Surface>> {
         let (across, down) = (self.steps.x_axis, self.steps.y_axis);
         let around = |spot: &Spot| {
-            [-across, across, -down, down].map(|step| spot.hit.point.truncate() + step * self.reach(spot))
+            let ([[west, east], [north, south]], place) = (self.reaches(spot), spot.hit.point.truncate());
+            [place - across * west, place + across * east, place - down * north, place + down * south]
         };
         let places: Vec<DVec2> = spots.iter().flat_map(around).collect();
         let mut heights = vec![None; places.len()];

@@ -200,6 +200,46 @@ fn an_overview_of_scattered_parts_shows_the_fullest() {
 }
 
 #[test]
+fn an_overview_is_filled_by_a_tiny_mesh_or_a_lone_island() {
+    let is_filled = |picture: Picture| {
+        picture.depths.iter().filter(|it| it.is_finite()).count() > picture.depths.len() / 8
+    };
+    let mesh = squares(Axis::Z, &[(1e-3, 0.0)]);
+    let (view, tree, mut lists) =
+        (shot(&Survey::of_mesh(&mesh, Axis::Z), CLEAR), tree(&mesh, Axis::Z), Vec::new());
+    view.cull(&tree, &mut lists);
+    assert!(
+        is_filled(view.draw_mesh(&mesh, &tree, &Paint::default()).unwrap())
+            && lists[0].ids(&tree).count() == 2
+    );
+
+    let height = |i: usize| {
+        if (600..660).contains(&(i % 800)) && (100..140).contains(&(i / 800)) { 5.0 } else { f32::NAN }
+    };
+    let island = Heightmap::new(Frame::local(800, 800, 1.0).unwrap(), (0..800 * 800).map(height).collect());
+    let island = Terrain::build(&island.unwrap()).unwrap();
+    assert!(is_filled(
+        shot(&Survey::of_terrain(&island).unwrap(), CLEAR).draw_terrain(&island, None).unwrap()
+    ));
+}
+
+#[test]
+fn a_plane_is_shaded_evenly_up_to_its_border() {
+    let plane = Heightmap::new(Frame::local(2, 2, 1.0).unwrap(), vec![0.0, 0.3, 0.1, 0.4]).unwrap();
+    let (plane, look) = (Terrain::build(&plane).unwrap(), Look { colouring: Colouring::Grey, ..CLEAR });
+    let picture = shot(&Survey::of_terrain(&plane).unwrap(), look).draw_terrain(&plane, None).unwrap();
+    let (columns, pixels) = (picture.image.columns as usize, &picture.image.pixels);
+    let is_inland = |&at: &usize| {
+        (0..9).all(|near| {
+            picture.depths.get(at + near / 3 * columns + near % 3).is_some_and(|it| it.is_finite())
+        })
+    };
+    let step = |at: usize| pixels[at + columns + 1][1].abs_diff(pixels[at + columns + 2][1]);
+    let inland = (0..pixels.len()).filter(|at| is_inland(at) && is_inland(&(at + 1)));
+    assert!(matches!(inland.map(step).max(), Some(..=1)));
+}
+
+#[test]
 fn an_overview_holds_every_point_and_wastes_little() {
     let mut rng = fastrand::Rng::with_seed(1);
     for round in 0..60 {
