@@ -44,8 +44,11 @@ pub(super) fn write(job: &Job, cells: u32, levels: u32) -> Result<Try> {
     };
     let written =
         job.each(&nodes, CELL_BYTES * (cells as usize).pow(2) + texture_bytes, [0.0, 1.0], write)?;
-    if let Some(miss) = miss(job, written.iter().filter_map(|files| files[0]), "these chunks' 32-bit floats")
-    {
+    if let Some(miss) = miss(
+        job,
+        written.iter().filter_map(|files| files[0]),
+        "the 32-bit floats of chunks of this --tile-size",
+    ) {
         return Ok(Err(miss));
     }
 

@@ -73,9 +73,10 @@ impl GltfTiles<'_> {
     pub fn write(&self, node: NodeId, name: &Path) -> Result<Option<GltfTile>> {
         let (job, area) = (self.job, node.area());
         let Some(window) = window_in(job.frame(), area) else { return Ok(None) };
-        let reserved_m =
-            job.reserved_m.max(RESERVED_SHARE * self.allowed_m + self.bend.error_m(job.usual_slope()));
-        let threshold = job.threshold((self.allowed_m - reserved_m).max(0.0));
+        let interpolation_m = job.interpolation_m(1 + self.bend.halvings());
+        let expected_m =
+            RESERVED_SHARE * self.allowed_m + interpolation_m + self.bend.error_m(job.usual_slope());
+        let threshold = job.threshold((self.allowed_m - expected_m.max(job.reserved_m)).max(0.0));
         let mut mesh = self.bend.mesh(self.mesher, window, threshold)?.mesh;
         let to_y_up = to_y_up(Axis::Z);
         let place = |grid| to_y_up * (self.place)(grid);
@@ -125,10 +126,7 @@ impl GltfTiles<'_> {
         let mut bytes = Vec::with_capacity(2048 + 32 * positions.len() + 6 * mesh.triangles.len());
         glb.write(&mut bytes).in_file(name)?;
         job.folder.write(name, &bytes)?;
-        let moved_m = job.interpolation_m(1 + self.bend.halvings())
-            + self.bend.error_m(slope)
-            + rounding_m
-            + sideways_m * slope;
+        let moved_m = interpolation_m + self.bend.error_m(slope) + rounding_m + sideways_m * slope;
         Ok(Some(GltfTile {
             bounds: Aabb::new(bounds.min - rounding_m, bounds.max + rounding_m),
             error_m: mesh.error * job.height_unit_m() + moved_m,

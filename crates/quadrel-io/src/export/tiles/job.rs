@@ -26,7 +26,7 @@ pub(super) struct Job<'a> {
 pub(super) type Try = Result<TileReport, Miss>;
 
 pub(super) struct Miss {
-    /// What the worst tile's numbers add to the terrain's own error, however fine its mesh.
+    /// What the worst tile adds to the terrain's own error. In glTF tiles, without its mesh's part.
     pub rounding_m: f64,
     /// Which numbers, and where.
     pub numbers: String,

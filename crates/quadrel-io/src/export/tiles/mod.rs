@@ -217,8 +217,8 @@ pub fn write_tiles(
         if is_loosened {
             job.max_error_m = max_error_m + needed_m;
             notes = vec![format!(
-                "the ground is so steep that {numbers} need more than the usual error: if it should not be, \
-                 see --z-scale and --nodata"
+                "heights change so steeply that {numbers} need more than the usual error: if they should not, \
+                 see --z-scale, --nodata and --fill"
             )];
         }
         job.reserved_m = needed_m.min(job.spare_m());

@@ -9,7 +9,7 @@ use quadrel::terrain::detail::{GridMesh, MeshAround};
 
 use super::clip::{Projected, TileMesh};
 use super::plan::Plan;
-use super::pole::{MOST_SPLITS, Pole};
+use super::pole::Pole;
 use super::project::{self, Part};
 use super::{Address, apron, encode, fill};
 use crate::Result;
@@ -94,10 +94,9 @@ impl Level<'_> {
             [rise.anywhere(), rise.where_inexact()].map(|by| by * job.height_unit_m());
         // Beside an exact triangle, the mesh error grows by at most twice its bound over a cell.
         let beside_exact_m = job.stored_m + (2.0 * farthest).min(1.0) * (meshed_m - job.stored_m);
-        let splits = u32::from(is_cut) + bend.halvings() + earth.pole.map_or(0, |_| MOST_SPLITS);
         let total_m = (meshed_m + moved_inexact_m).max(beside_exact_m + moved_m)
             + bend.vertical_m
-            + job.interpolation_m(splits);
+            + plan.interpolation_m;
         let is_sheltered = !has_apron || farthest <= f64::from(apron::WIDTH) * bend.step.min(1.0);
         *error = TileError {
             total_m: error.total_m.max(if is_sheltered { total_m } else { f64::INFINITY }),

@@ -3,6 +3,7 @@
 use quadrel::glam::DVec2;
 
 use super::level::TileError;
+use super::pole::MOST_SPLITS;
 use super::{Address, LAST_LEVEL};
 use crate::export::tiles::bend::{Bend, Flat};
 use crate::export::tiles::earth::{Earth, RADII_M, near};
@@ -37,6 +38,8 @@ pub(super) struct Plan {
     pub is_last: bool,
     /// The error of meshes, on top of the terrain's own.
     pub mesh_error_m: f64,
+    /// What cutting and splitting triangles adds.
+    pub interpolation_m: f64,
     pub bend: Bend,
     /// How far a point may move sideways around a pole; zero if there is none.
     pub pole_tolerance_m: f64,
@@ -95,7 +98,8 @@ impl<'a> Planner<'a> {
             least_m
         };
 
-        let bend = self.bend(self.tile_cells(level) / LATTICE_STEPS, allowed_m, is_fine);
+        // Cells are split only where they would bend, since each split rounds a height.
+        let bend = self.bend((self.tile_cells(level) / LATTICE_STEPS).max(1.0), allowed_m, is_fine);
         let slope = self.job.usual_slope();
         let pole_tolerance_m = self.earth.pole.map_or(0.0, |_| {
             // Coarse levels do not check their error.
@@ -104,9 +108,11 @@ impl<'a> Planner<'a> {
             // A slope that is steeper than usual gets what it needs a few levels down.
             tolerance_m.min(assumed_m(level)) / f64::from(1 << extra_levels.unwrap_or(0))
         });
-        let mesh_error_m = (allowed_m - rounding_m - bend.error_m(slope)).max(0.0);
+        let splits = 1 + bend.halvings() + self.earth.pole.map_or(0, |_| MOST_SPLITS);
+        let interpolation_m = self.job.interpolation_m(splits);
+        let mesh_error_m = (allowed_m - rounding_m - interpolation_m - bend.error_m(slope)).max(0.0);
         let is_last = level == LAST_LEVEL || extra_levels == Some(EXTRA_LEVELS);
-        Plan { is_fine, is_last, mesh_error_m, bend, pole_tolerance_m }
+        Plan { is_fine, is_last, mesh_error_m, interpolation_m, bend, pole_tolerance_m }
     }
 
     fn sideways_m(&self, is_fine: bool) -> f64 {

@@ -214,12 +214,23 @@ fn only_the_default_error_gives_way_to_rounding() {
         [TileFormat::QuantizedMesh, TileFormat::Tiles3d, TileFormat::Chunks { cells: 16, levels: 1 }]
     {
         let (folder, report) = site.export(format, &usual).unwrap();
-        assert!(report.error_m > 0.001 && report.notes[0].contains("so steep"), "{report:?}");
+        assert!(report.error_m > 0.001 && report.notes[0].contains("so steeply"), "{report:?}");
         let list = fs::read_to_string(folder.path().join(".quadrel-files")).unwrap();
         let files = list.lines().filter(|line| line.contains(".glb ") || line.contains(".terrain "));
         assert_eq!(files.count(), report.tiles);
         let refusal = site.export(format, &within(0.001)).unwrap_err().to_string();
         assert!(refusal.contains("raise --max-error"), "{refusal}");
+    }
+}
+
+#[test]
+fn fine_cells_need_no_more_tiles_at_a_great_height() {
+    for format in [TileFormat::QuantizedMesh, TileFormat::Tiles3d] {
+        let [low, high] = [0.0, 7900.0].map(|base: f32| {
+            let site = Site::edited([70, 60], 32645, [5e5, 3.1e6], 0.05, |_, _, z| base + z / 2000.0);
+            site.export(format, &TileOptions { fill_m: Some(base.into()), ..within(0.002) }).unwrap().1.tiles
+        });
+        assert!(high <= 2 * low + 8, "{high} tiles against {low}");
     }
 }
 
