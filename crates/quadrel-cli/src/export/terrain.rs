@@ -44,9 +44,10 @@ pub fn export(args: &Args, terrain: Terrain, memory: u64) -> Result<()> {
             "the imagery is {factor} times coarser in the mesh's one texture; a --region keeps more"
         ));
     }
-    let (triangles, vertices, error) = (mesh.triangles.len(), mesh.vertices.len(), mesh.error);
-    export.finish(&frame, texture.as_ref().map(|texture| &texture.paint))?.iter().for_each(note);
-    args.report(triangles, vertices, error)
+    let (triangles, vertices) = (mesh.triangles.len(), mesh.vertices.len());
+    let report = export.finish(&frame, texture.as_ref().map(|texture| &texture.paint))?;
+    report.notes.iter().for_each(note);
+    args.report(triangles, vertices, report.error)
 }
 
 fn as_drawn(args: &Args, terrain: Terrain, options: StreamOptions) -> Result<GridMesh> {

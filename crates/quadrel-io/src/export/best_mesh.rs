@@ -42,7 +42,9 @@ pub fn best_mesh(terrain: &Terrain, max_triangles: usize, options: &MesherOption
             return Err(quadrel::Error::OutOfMemory(problem).into());
         }
         (None, None) => {
-            return Err(Error::invalid(format!("this terrain needs more triangles than {budget}")));
+            return Err(Error::invalid(format!(
+                "no mesh of this terrain keeps to a limit of {budget} on its triangles"
+            )));
         }
     };
     Ok(BestMesh { mesh, outlines, memory_limit: is_held_back.then_some(limit) })

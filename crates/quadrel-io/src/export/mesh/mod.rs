@@ -22,7 +22,7 @@ use crate::error::InFile;
 use crate::{Error, Output, Result, refuse_overwrite};
 pub(crate) use glb::Glb;
 pub use part::MeshPart;
-pub use terrain::TerrainExport;
+pub use terrain::{TerrainExport, TerrainReport};
 use textures::Textures;
 
 /// A mesh to write.

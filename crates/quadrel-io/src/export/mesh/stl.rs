@@ -7,6 +7,25 @@ use quadrel::mesh::Paint;
 
 use super::{MeshExport, write_in_runs};
 
+/// A mesh's vertices as the file holds them: times the scale, less the origin.
+pub(super) struct Rounded {
+    pub scale: DVec3,
+    pub origin: DVec3,
+    pub positions: Vec<[f32; 3]>,
+}
+
+impl Rounded {
+    pub fn of(mesh: &MeshExport) -> Self {
+        let scale = mesh.metres_per_unit / mesh.metres_per_unit[mesh.up.index()];
+        let (origin, positions) = if scale == DVec3::ONE && mesh.is_exact_in_f32() {
+            (DVec3::ZERO, mesh.positions.iter().map(|position| position.map(|part| part as f32)).collect())
+        } else {
+            mesh.in_single_precision(DMat3::from_diagonal(scale))
+        };
+        Self { scale, origin, positions }
+    }
+}
+
 pub(super) fn write(
     mesh: &MeshExport,
     paint: &Paint,
@@ -15,12 +34,7 @@ pub(super) fn write(
 ) -> io::Result<()> {
     let count =
         u32::try_from(mesh.triangles.len()).map_err(|_| io::Error::other("too many triangles for STL"))?;
-    let scale = mesh.metres_per_unit / mesh.metres_per_unit[mesh.up.index()];
-    let (origin, positions) = if scale == DVec3::ONE && mesh.is_exact_in_f32() {
-        (DVec3::ZERO, mesh.positions.iter().map(|position| position.map(|part| part as f32)).collect())
-    } else {
-        mesh.in_single_precision(DMat3::from_diagonal(scale))
-    };
+    let Rounded { scale, origin, positions } = Rounded::of(mesh);
     if !positions.as_flattened().iter().all(|coordinate| coordinate.is_finite()) {
         return Err(io::Error::other("a vertex is not finite in float32"));
     }

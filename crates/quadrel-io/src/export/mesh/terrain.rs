@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 
-use quadrel::glam::{DAffine3, DMat3, DVec3, Vec3A};
+use quadrel::glam::{DAffine3, DMat3, DVec2, DVec3, Vec3, Vec3A};
 use quadrel::memory::with_huge_pages;
 use quadrel::mesh::Paint;
 use quadrel::terrain::detail::{GridMesh, Mesher};
 use quadrel::{Aabb, Axis, Frame};
 use rayon::prelude::*;
 
+use super::stl::Rounded;
 use super::{Glb, MeshExport, MeshFormat, RUN, origin_for, to_y_up, write_mesh};
 use crate::{Output, Result, refuse_overwrite};
 
@@ -30,6 +31,28 @@ pub struct TerrainExport {
     inputs: Vec<PathBuf>,
     /// A GLB, and how many of the mesh's triangles are in it.
     started: Option<(Output, usize)>,
+}
+
+/// What a [`TerrainExport`] wrote.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct TerrainReport {
+    /// The mesh's error, and what rounding its vertices for a GLB or STL file adds.
+    pub error: f64,
+    /// What the user should hear of.
+    pub notes: Vec<String>,
+}
+
+impl TerrainReport {
+    fn new(error: f64, rounding: f64, mut notes: Vec<String>) -> Self {
+        if rounding > error / 100.0 {
+            notes.push(
+                "the error counts this format's rounding to float32; .ply and .obj hold exact vertices"
+                    .into(),
+            );
+        }
+        Self { error: error + rounding, notes }
+    }
 }
 
 impl TerrainExport {
@@ -63,9 +86,9 @@ impl TerrainExport {
         &self.mesh
     }
 
-    /// Puts the file in its place, with the coordinates of the terrain's `frame`. Returns notes for the user.
-    pub fn finish(mut self, frame: &Frame, paint: Option<&Paint>) -> Result<Vec<String>> {
-        let GridMesh { mut vertices, triangles, .. } = std::mem::take(&mut self.mesh);
+    /// Puts the file in its place, with the coordinates of the terrain's `frame`.
+    pub fn finish(mut self, frame: &Frame, paint: Option<&Paint>) -> Result<TerrainReport> {
+        let GridMesh { mut vertices, triangles, error } = std::mem::take(&mut self.mesh);
         let in_file = |vertex: [f32; 3]| frame.grid_to_file(Vec3A::from(vertex).as_dvec3());
         let metres_per_unit = frame.scene_scale() * frame.scene_unit_m();
         if !self.is_glb() {
@@ -73,7 +96,9 @@ impl TerrainExport {
             positions.par_extend(vertices.into_par_iter().map(|vertex| in_file(vertex).to_array()));
             let mesh =
                 MeshExport { metres_per_unit, paint, ..MeshExport::new(&positions, &triangles, Axis::Z) };
-            return write_mesh(&self.path, &mesh, &self.inputs);
+            let notes = write_mesh(&self.path, &mesh, &self.inputs)?;
+            let is_stl = MeshFormat::of(&self.path) == Some(MeshFormat::Stl);
+            return Ok(TerrainReport::new(error, if is_stl { stl_rounding(&mesh) } else { 0.0 }, notes));
         }
 
         // glTF holds single precision, so the vertices are converted where they lie. Going through
@@ -87,16 +112,21 @@ impl TerrainExport {
         let in_grid = vertices.par_chunks(RUN).map(around).reduce(|| Aabb::EMPTY, |a, b| a.union(&b));
         let matrix = to_y_up(Axis::Z) * DMat3::from_diagonal(metres_per_unit);
         let origin = origin_for(in_grid.corners().map(|corner: DVec3| matrix * frame.grid_to_file(corner)));
-        vertices.par_chunks_mut(RUN).for_each(|run| {
-            run.iter_mut().for_each(|vertex| *vertex = (matrix * in_file(*vertex) - origin).as_vec3().into());
-        });
+        let convert = |most: DVec3, vertex: &mut [f32; 3]| {
+            let exact = matrix * in_file(*vertex) - origin;
+            *vertex = exact.as_vec3().into();
+            most.max((exact.as_vec3().as_dvec3() - exact).abs())
+        };
+        let runs = vertices.par_chunks_mut(RUN).map(|run| run.iter_mut().fold(DVec3::ZERO, convert));
+        let moved = runs.reduce(|| DVec3::ZERO, DVec3::max);
+        let rounding = rise(&vertices, &triangles, Axis::Y, moved) / metres_per_unit.z;
         // Several materials put the triangles in another order.
         let started = self.started.take().filter(|_| paint.is_none_or(|paint| paint.materials.len() <= 1));
         let (mut output, written) = started.map_or_else(|| self.start(), Ok)?;
         let transform = DAffine3::from_translation(origin);
         Glb { positions: &vertices, triangles: &triangles, normals: &[], paint, transform }
             .write_rest(written, &mut output)?;
-        output.commit().map(|()| Vec::new())
+        output.commit().map(|()| TerrainReport::new(error, rounding, Vec::new()))
     }
 
     fn is_glb(&self) -> bool {
@@ -107,4 +137,31 @@ impl TerrainExport {
         refuse_overwrite(&self.path, &self.inputs)?;
         Ok((Output::create(&self.path)?, 0))
     }
+}
+
+fn stl_rounding(mesh: &MeshExport) -> f64 {
+    let Rounded { scale, origin, positions } = Rounded::of(mesh);
+    let moved = |(&exact, &rounded): (&[f64; 3], &[f32; 3])| {
+        (Vec3::from(rounded).as_dvec3() - (DVec3::from(exact) * scale - origin)).abs()
+    };
+    let moved = mesh.positions.iter().zip(&positions).map(moved).fold(DVec3::ZERO, DVec3::max);
+    rise(&positions, mesh.triangles, mesh.up, moved)
+}
+
+/// The most that a mesh's height changes if its vertices move by up to `moved` along each axis.
+fn rise(positions: &[[f32; 3]], triangles: &[[u32; 3]], up: Axis, moved: DVec3) -> f64 {
+    if up.ground(moved) == DVec2::ZERO {
+        return moved[up.index()];
+    }
+    let (moved, up) = (moved.as_vec3a(), up.unit().as_vec3a());
+    let steeper = |most: f32, &[a, b, c]: &[u32; 3]| {
+        let corner = |vertex: u32| Vec3A::from(positions[vertex as usize]);
+        let normal = (corner(b) - corner(a)).cross(corner(c) - corner(a)).abs();
+        let (rise, level) = (normal.dot(moved), normal.dot(up));
+        // Skirts stand upright, and have no height of their own.
+        if rise > most * level && level > 0.0 { rise / level } else { most }
+    };
+    let most = triangles.par_chunks(RUN).map(|run| run.iter().fold(0.0, steeper)).reduce(|| 0.0, f32::max);
+    // The margin covers this arithmetic.
+    1.001 * f64::from(most)
 }

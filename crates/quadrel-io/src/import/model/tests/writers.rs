@@ -3,7 +3,7 @@ use std::process::Command;
 use quadrel::glam::{DAffine3, DQuat};
 use quadrel::landscape::Landscape;
 use quadrel::terrain::detail::{GridMesh, Mesher};
-use quadrel::{Axis, Terrain};
+use quadrel::{Axis, Frame, Heightmap, Terrain};
 
 use super::*;
 use crate::export::{Glb, MeshExport, TerrainExport, write_mesh};
@@ -167,6 +167,27 @@ fn a_glb_that_is_written_while_it_is_meshed_holds_the_same() {
         assert!(fs::read(&one).unwrap() == fs::read(three).unwrap(), "{side}");
         let found = open(one).unwrap();
         assert!(found.corners() == expected.corners() && found.paint == expected.paint, "{side}");
+    }
+}
+
+#[test]
+fn a_terrain_s_stated_error_counts_the_rounding_of_its_file() {
+    for (cell, is_exact) in [(0.5, true), (0.3, false)] {
+        let heights = (0..400 * 9).map(|at| if at % 400 == 390 { 300.0 } else { 0.0 }).collect();
+        let map = Heightmap::new(Frame::local(400, 9, cell).unwrap(), heights).unwrap();
+        let (folder, terrain) = (Folder::new(), Terrain::build(&map).unwrap());
+        let mesher = Mesher::new(&terrain, &Default::default()).unwrap();
+        for (name, up) in [("a.glb", 1), ("a.stl", 2), ("a.ply", 2)] {
+            let export = TerrainExport::within(&mesher, 0.0, folder.path(name), &[]).unwrap();
+            let stated = export.finish(terrain.frame(), None).unwrap().error;
+            let error = |vertex: &[f64; 3]| {
+                let ground = terrain.height_at([vertex[0], 1.0].into()).unwrap().unwrap();
+                (ground - vertex[up]).abs()
+            };
+            let found = open(folder.path(name)).unwrap().positions.iter().map(error).fold(0.0, f64::max);
+            assert!(found <= stated + 1e-9 && stated < 0.01, "{name}: {found} of {stated}");
+            assert_eq!(stated == 0.0, is_exact || name == "a.ply", "{name}");
+        }
     }
 }
 
