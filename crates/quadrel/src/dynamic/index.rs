@@ -3,7 +3,7 @@
 use fearless_simd::Level;
 use glam::{DVec3, Vec3A};
 
-use super::keying::{Box32, Keying};
+use super::keying::{Box32, Keying, Spread};
 use super::leaf::{CAPACITY, Leaf};
 use super::node::{NONE, Node};
 use super::pool::{Pool, bytes, reserve};
@@ -23,6 +23,8 @@ const ROOM_SHARE: f32 = 1.0 / 32.0;
 const MAX_WEAR: u8 = 64;
 /// How many items are looked at to judge the keying.
 const SAMPLE: usize = 64;
+/// That happens after a sixteenth of the slots' worth of filings, but no more often than after this many.
+const LEAST_REVIEW_INTERVAL: usize = 2048;
 
 /// Names an item for as long as it is in the tree that gave the handle out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -198,8 +200,8 @@ impl Index {
     pub fn file_all(&mut self, handles: &[Handle]) {
         // Filing in bulk is about three times as quick, but takes the old items with it.
         if handles.len() >= (self.len / 3).max(CAPACITY) {
-            self.keying = self.fitted_keying().unwrap_or(self.keying);
-            self.until_review = self.entries.len();
+            self.keying = self.spread().map_or(self.keying, |spread| self.keying.fitted_to(&spread));
+            self.until_review = self.review_interval();
             self.file_in_bulk();
         } else {
             handles.iter().for_each(|handle| self.file(handle.slot, &self.item(handle.slot)));
@@ -233,6 +235,7 @@ impl Index {
     }
 
     pub fn clear(&mut self) {
+        self.until_review = self.until_review.min(SAMPLE);
         self.unfile_all();
         for slot in (0..self.entries.len()).rev() {
             if self.entries[slot].is_live() {
@@ -288,9 +291,10 @@ impl Index {
     /// rare enough to add only a constant to the mean cost of an edit.
     #[cold]
     fn review_keying(&mut self) {
-        self.until_review = self.entries.len();
-        if let Some(fitted) = self.fitted_keying().filter(|fitted| !self.keying.is_near(fitted)) {
-            self.keying = fitted;
+        self.until_review = self.review_interval();
+        if let Some(spread) = self.spread().filter(|spread| !self.keying.suits(spread)) {
+            self.keying = self.keying.fitted_to(&spread);
+            self.until_review += self.len / 16;
             // One by one, which needs no memory.
             self.unfile_all();
             for slot in 0..self.entries.len() {
@@ -301,17 +305,28 @@ impl Index {
         }
     }
 
-    /// A keying for the items, of which there is at least one.
-    fn fitted_keying(&self) -> Option<Keying> {
+    /// Short enough that the keying is judged again before a crowd has finished moving.
+    fn review_interval(&self) -> usize {
+        (self.entries.len() / 16).max(self.len.min(LEAST_REVIEW_INTERVAL))
+    }
+
+    /// Of a sample of the items, of which there is at least one.
+    fn spread(&self) -> Option<Spread> {
         let (mut sample, mut count) = ([DVec3::ZERO; SAMPLE], 0);
-        let run = self.entries.len().div_ceil(SAMPLE);
-        for (entries, bounds) in self.entries.chunks(run).zip(self.bounds.chunks(run)) {
-            if let Some(at) = entries.iter().position(|entry| entry.is_live()) {
-                sample[count] = bounds[at].min;
-                count += 1;
-            }
+        let take = |slot: usize| {
+            sample[count] = self.bounds[slot].min;
+            count += 1;
+        };
+        let (slots, is_live) = (self.entries.len(), |slot: &usize| self.entries[*slot].is_live());
+        if self.len < slots / 2 {
+            // The live slots may all lie together.
+            (0..slots).filter(is_live).step_by(self.len.div_ceil(SAMPLE)).for_each(take);
+        } else {
+            let run = slots.div_ceil(SAMPLE);
+            let first_live = |start: usize| (start..slots.min(start + run)).find(is_live);
+            (0..slots).step_by(run).filter_map(first_live).for_each(take);
         }
-        self.keying.fitted_to(&mut sample[..count])
+        Spread::of(&mut sample[..count])
     }
 }
 

@@ -14,6 +14,10 @@ const MIDDLE: u32 = 0x9580_0000;
 const EDGE: f32 = 0x6a00_0000 as f32;
 /// Adding this leaves the nearest integer, counted from [`MIDDLE`], in a number's last bits.
 const SHIFT: f64 = ((1 << 52) + MIDDLE as u64) as f64;
+/// A keying reaches at most this many times the bulk of the items, so that a few far ones cannot blur the rest.
+const MOST_REACH_IN_BULKS: f64 = 16384.0;
+/// Its origin may be this many times that far from them. `f32` then still tells them apart.
+const MOST_OFFSET_IN_BULKS: f64 = 1024.0;
 /// Beyond this, coordinates count as infinite, so that arithmetic on the rest cannot overflow.
 pub(super) const FAR: f32 = 1e18;
 
@@ -73,6 +77,35 @@ impl Box32 {
     }
 }
 
+/// Where the items lie.
+pub(super) struct Spread {
+    middle: DVec3,
+    /// How far from there three quarters of them are, and nearly all.
+    bulk: f64,
+    reach: f64,
+}
+
+impl Spread {
+    /// `None` if the points all coincide.
+    pub fn of(sample: &mut [DVec3]) -> Option<Self> {
+        // A pool of spare items, parked at one spot, counts as one.
+        let mut count = 0;
+        for at in 0..sample.len() {
+            sample[count] = sample[at];
+            count += usize::from(!sample[..count].contains(&sample[at]));
+        }
+        let sample = sample.get_mut(..count).filter(|_| count > 1)?;
+        let middle = DVec3::from([0, 1, 2].map(|axis| {
+            sample.select_nth_unstable_by(count / 2, |a, b| a[axis].total_cmp(&b[axis])).1[axis]
+        }));
+        let distance = |point: &DVec3| (*point - middle).abs().max_element();
+        sample.sort_unstable_by(|a, b| distance(a).total_cmp(&distance(b)));
+        // Not the farthest, which may be one stray item.
+        let [bulk, reach] = [(3 * count / 4).min(count - 2), count - 2].map(|rank| distance(&sample[rank]));
+        (bulk > 0.0).then_some(Self { middle, bulk, reach: reach.min(MOST_REACH_IN_BULKS * bulk) })
+    }
+}
+
 /// An origin near the items, and a unit that suits their spread.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Keying {
@@ -89,24 +122,18 @@ impl Keying {
         Self { up, origin, scale: (REACH / reach).clamp(1e-30, 1e30) as f32 }
     }
 
-    /// A keying for items like those at `sample`, unless they all coincide.
-    pub fn fitted_to(&self, sample: &mut [DVec3]) -> Option<Self> {
-        let median = DVec3::from([0, 1, 2].map(|axis| {
-            sample.select_nth_unstable_by(sample.len() / 2, |a, b| a[axis].total_cmp(&b[axis])).1[axis]
-        }));
-        let distance = |point: &DVec3| (*point - median).abs().max_element();
-        // Not the farthest, which may be one stray item.
-        let second = sample.len().saturating_sub(2);
-        let reach =
-            distance(sample.select_nth_unstable_by(second, |a, b| distance(a).total_cmp(&distance(b))).1);
-        (reach > 0.0).then(|| Self::new(self.up, median, reach))
+    /// A keying for items with this spread.
+    pub fn fitted_to(&self, spread: &Spread) -> Self {
+        Self::new(self.up, spread.middle, spread.reach)
     }
 
-    /// Whether this keying serves items well enough that `fitted` is fitted to.
-    pub fn is_near(&self, fitted: &Self) -> bool {
-        let offset = (self.origin - fitted.origin).abs().max_element();
-        (1.0 / 64.0..=64.0).contains(&(fitted.scale / self.scale))
-            && offset * f64::from(self.scale.max(fitted.scale)) <= 128.0 * REACH
+    /// Whether this keying serves such items well enough.
+    pub fn suits(&self, spread: &Spread) -> bool {
+        let (offset, scale) =
+            ((self.origin - spread.middle).abs().max_element(), self.fitted_to(spread).scale);
+        (1.0 / 64.0..=64.0).contains(&(scale / self.scale))
+            && offset * f64::from(self.scale.max(scale)) <= 128.0 * REACH
+            && offset <= MOST_OFFSET_IN_BULKS * spread.bulk
     }
 
     /// The shorter side on the ground of the cell whose keys have these free bits.

@@ -480,3 +480,29 @@ fn what_empties_is_merged_and_used_again() {
     tree.insert_many(items[1000..].iter().copied()).unwrap();
     assert_eq!((tree.bytes(), tree.index.entries.len()), (capacity, items.len()));
 }
+
+#[test]
+fn the_keying_follows_the_bulk_of_the_items() {
+    let rng = &mut Rng::with_seed(21);
+    let mut near = |centre: f64| {
+        let corner = DVec3::new(rng.f64(), rng.f64(), rng.f64()) * 200.0 + centre;
+        Aabb::new(corner, corner + 1.0)
+    };
+    let assert_suits = |tree: &DynamicTree<()>, centre: f64| {
+        let keying = tree.index.keying;
+        // Keys part the crowd finely, and reach it.
+        let (offset, step) = ((keying.origin - centre).length(), f64::from(keying.cell_side(64)));
+        assert!(step < 20.0 && offset < 1e9 * step && offset < 1e6, "{keying:?} for {centre}");
+        validate(tree);
+    };
+    let mut tree = DynamicTree::new(Axis::Y);
+    let parked = Aabb::new(DVec3::splat(1e12), DVec3::splat(1e12));
+    (0..3000).for_each(|_| _ = tree.insert(parked, ()).unwrap());
+    let handles: Vec<Handle> = (0..20_000).map(|_| tree.insert(near(0.0), ()).unwrap()).collect();
+    assert_suits(&tree, 0.0);
+    tree.move_many(handles.iter().map(|&handle| (handle, near(1e9)))).unwrap();
+    assert_suits(&tree, 1e9);
+    tree.clear();
+    (0..500).for_each(|_| _ = tree.insert(near(-5e7), ()).unwrap());
+    assert_suits(&tree, -5e7);
+}
