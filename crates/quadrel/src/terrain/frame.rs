@@ -170,6 +170,23 @@ impl Frame {
         self.cell_size() * self.scene_unit_m()
     }
 
+    /// The level distance between two places, all in scene space. On a grid in degrees it follows the
+    /// Earth, to within half a percent.
+    pub fn ground_distance(&self, from: DVec2, to: DVec2) -> f64 {
+        if self.placement.ground_unit != GroundUnit::Degree || from == to {
+            return from.distance(to);
+        }
+        let [from, to] = [from, to].map(|place| place / self.scene_scale.truncate());
+        let (step, middle) = (to - from, from.y.midpoint(to.y));
+        let cosine = |degrees: f64| degrees.to_radians().cos();
+        let haversine = step.map(|degrees| (degrees.to_radians() / 2.0).sin().powi(2));
+        let arc = 2.0 * (haversine.y + cosine(from.y) * cosine(to.y) * haversine.x).sqrt().min(1.0).asin();
+        // A degree of that arc, as long as it is on the ellipsoid in the line's direction.
+        let degree_m =
+            (step * metres_per_degree(middle)).length() / step.with_x(step.x * cosine(middle)).length();
+        arc.to_degrees() * degree_m
+    }
+
     /// From the first sample to the last, in grid space.
     pub fn area(&self) -> Rect {
         Rect { min: DVec2::ZERO, max: DVec2::new(self.columns.into(), self.rows.into()) - 1.0 }

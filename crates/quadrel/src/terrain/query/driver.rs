@@ -84,11 +84,22 @@ impl Terrain {
         questions: &[Q::Question],
         answers: &mut [Q::Answer],
     ) -> Result<()> {
+        self.improve_all(query, questions, answers, |answers| answers.fill(Q::Answer::default()))
+    }
+
+    /// Improves answers, each part of which is first passed to `start`.
+    pub(super) fn improve_all<Q: Query>(
+        &self,
+        query: &Q,
+        questions: &[Q::Question],
+        answers: &mut [Q::Answer],
+        start: impl Fn(&mut [Q::Answer]) + Sync,
+    ) -> Result<()> {
         assert_eq!(questions.len(), answers.len(), "a batch needs one answer for each question");
         match &self.store {
             Store::Built(region) => {
                 in_chunks(questions, answers, |questions, answers| {
-                    answers.fill(Q::Answer::default());
+                    start(answers);
                     query.improve_all(region, questions, answers);
                 });
             }
@@ -96,7 +107,7 @@ impl Terrain {
                 for (questions, answers) in
                     questions.chunks(Parked::LIMIT).zip(answers.chunks_mut(Parked::LIMIT))
                 {
-                    answers.fill(Q::Answer::default());
+                    start(answers);
                     let answers = Mutex::new(answers);
                     let batch = Batch { terrain: self, tree, cache, query, questions, answers };
                     let mut queues = QUEUES.take();
@@ -123,10 +134,13 @@ impl<Q: Query> Batch<'_, Q> {
     fn run(&self, queues: &mut Queues) -> Result<()> {
         queues.behind.clear();
         queues.behind.resize(self.questions.len(), Parked::DONE);
+        let answers = self.answers.lock().unwrap_or_else(PoisonError::into_inner);
+        let so_far: &[Q::Answer] = &answers;
         queues.behind.par_iter_mut().enumerate().with_min_len(GROUP).try_for_each(|(index, parked)| {
-            let tile = self.query.next_tile(self.tree, &self.questions[index], &Q::Answer::default(), None);
+            let tile = self.query.next_tile(self.tree, &self.questions[index], &so_far[index], None);
             tile.map(|tile| *parked = Parked::new(tile, index))
         })?;
+        drop(answers);
         queues.behind.retain(|parked| *parked != Parked::DONE);
         let band_rows =
             (self.cache.capacity() / TileId::counts(self.terrain.frame())[0] as usize).clamp(1, 1 << 16);

@@ -110,7 +110,7 @@ impl Spot {
 }
 
 /// What is kept of the surface at a place.
-trait Reading: Copy + Send {
+pub(super) trait Reading: Copy + Send + Sync {
     fn on_facet(grid: &Mapping, facet: Facet, height: f64, earlier: Option<Self>) -> Self;
 
     fn on_pixel(height: f64) -> Self;
@@ -140,10 +140,10 @@ impl Reading for Ground {
     }
 }
 
-struct Sounding<'a, R>(&'a Mapping, PhantomData<fn() -> R>);
+pub(super) struct Sounding<'a, R>(&'a Mapping, PhantomData<fn() -> R>);
 
 impl<'a, R: Reading> Sounding<'a, R> {
-    fn new(terrain: &'a Terrain) -> Self {
+    pub fn new(terrain: &'a Terrain) -> Self {
         Self(&terrain.grid, PhantomData)
     }
 

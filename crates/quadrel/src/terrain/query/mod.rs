@@ -4,6 +4,7 @@
 //! Where several triangles are equally good, a rule on their ids picks one. So no answer depends
 //! on the order in which tiles or cells are visited.
 
+mod dive;
 mod driver;
 mod height;
 mod line;
@@ -23,7 +24,7 @@ use crate::{Hit, Result};
 /// A kind of question with a small answer, which starts at its default: nothing found.
 trait Query: Sync {
     type Question: Copy + Sync;
-    type Answer: Copy + Default + Send;
+    type Answer: Copy + Default + Send + Sync;
 
     /// The first tile after `after` that could improve the answer. It holds a sample.
     fn next_tile(

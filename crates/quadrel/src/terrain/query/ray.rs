@@ -6,6 +6,7 @@ use std::ops::ControlFlow;
 use fearless_simd::dispatch;
 use glam::{DVec3, UVec2};
 
+use super::dive::Dive;
 use super::line::{Crossing, Line};
 use super::march::NODE_DOUBT;
 use super::wave::{self, Outcome, Wave};
@@ -51,11 +52,11 @@ impl Terrain {
         self.answer(&Tracer::new(self, Straight::default()), ray)
     }
 
-    /// Whether no surface lies between two points. Touching it at an end does not block: see
-    /// [`Ray::SIGHT_MARGIN`].
+    /// Whether no surface lies between two points. Touching it at an end does not block (see
+    /// [`Ray::SIGHT_MARGIN`]), but going into the ground there does.
     pub fn is_visible(&self, from: DVec3, to: DVec3, sight: Sight) -> Result<bool> {
-        self.answer(&Tracer::new(self, Sagging::new(self.frame(), sight)), &[from, to])
-            .map(|blocked| !blocked)
+        let (path, line) = (Sagging::new(self.frame(), sight), &[from, to]);
+        Ok(!(self.answer(&Tracer::new(self, path), line)? || self.answer(&Dive::new(self, path), line)?))
     }
 
     /// [`first_hit`](Self::first_hit) for many rays.
@@ -70,14 +71,16 @@ impl Terrain {
 
     /// [`is_visible`](Self::is_visible) for many pairs of points.
     pub fn are_visible(&self, lines: &[[DVec3; 2]], sight: Sight, visible: &mut [bool]) -> Result<()> {
-        self.answer_all(&Tracer::new(self, Sagging::new(self.frame(), sight)), lines, visible)?;
+        let path = Sagging::new(self.frame(), sight);
+        self.answer_all(&Tracer::new(self, path), lines, visible)?;
+        self.improve_all(&Dive::new(self, path), lines, visible, |_| {})?;
         visible.iter_mut().for_each(|blocked| *blocked = !*blocked);
         Ok(())
     }
 }
 
 /// What is kept of the crossings that a line makes: the first, or just that there is one.
-trait Record: Copy + Default + Send {
+trait Record: Copy + Default + Send + Sync {
     const KEEPS_HIT: bool;
 
     /// The `t` beyond which no crossing matters; negative if none does.
@@ -139,7 +142,7 @@ impl<R: Record> Path for Straight<R> {
 
 /// A sight line, which sags as seen from a flattened Earth.
 #[derive(Clone, Copy)]
-struct Sagging {
+pub(super) struct Sagging {
     /// At the middle, over the square of the line's length on the ground, in scene units.
     sag_per_area: f64,
     /// The latitude in a unit of y, and the cosine of that at which x has its true length. Zero and
@@ -164,7 +167,7 @@ impl Sagging {
     }
 
     #[inline(always)]
-    fn sag(&self, from: DVec3, to: DVec3) -> f64 {
+    pub fn sag(&self, from: DVec3, to: DVec3) -> f64 {
         let mut step = (to - from).truncate();
         step.x *= cosine((from.y * 0.5 + to.y * 0.5) * self.radians_per_unit) / self.true_cosine;
         (step * self.sag_per_area).dot(step)

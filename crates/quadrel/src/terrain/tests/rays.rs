@@ -203,8 +203,12 @@ fn sight_lines_match_brute_force_and_may_end_on_the_surface() {
         let visible = are_visible(&case, &lines, Sight::Flat);
         for ([from, to], visible) in lines.iter().zip(&visible) {
             let inner = Ray::between(from.lerp(*to, Ray::SIGHT_MARGIN), to.lerp(*from, Ray::SIGHT_MARGIN));
-            if from.z != to.z {
-                assert_eq!(*visible, brute_distance(&case, &inner).is_none(), "from {from} to {to}");
+            let ground = case.terrains[0].height_at(inner.origin.truncate()).unwrap();
+            let depth = ground.map_or(0.0, |ground| ground - inner.origin.z);
+            // One that starts along its triangle's plane may go either way.
+            if from.z != to.z && depth.abs() > 1e-6 {
+                let is_clear = depth < 0.0 && brute_distance(&case, &inner).is_none();
+                assert_eq!(*visible, is_clear, "from {from} to {to}");
             }
         }
         assert!(visible.contains(&true) && visible.contains(&false));
@@ -238,6 +242,18 @@ fn curved_sight_lines_match_a_chain_of_short_straight_ones() {
 }
 
 #[test]
+fn a_hill_or_the_earth_s_bulge_hides_two_points_on_the_ground() {
+    let placement = Placement { earth_radius_m: Some(Placement::EARTH_RADIUS_M), ..local(10.0, 9) };
+    let on_ground = |case: &Case| [[3, 290], [290, 3]].map(|ends| ends.map(|x| vertex(&case.map, x, 4)));
+    for (curve, flat, curved) in [(-0.01, false, false), (0.0, true, false), (0.01, true, true)] {
+        let height = |x: u32, _| 500.0 + curve * (x as f32 - 150.0).powi(2);
+        let case = Case::new(heightmap([300, 9], placement.clone(), height));
+        assert_eq!(are_visible(&case, &on_ground(&case), Sight::Flat), [flat; 2], "{curve}");
+        assert_eq!(are_visible(&case, &on_ground(&case), Sight::Curved), [curved; 2], "{curve}");
+    }
+}
+
+#[test]
 fn the_horizon_is_as_far_at_every_latitude_of_a_world_grid() {
     let placement = Placement {
         grid_to_ground: glam::DAffine2::from_cols_array(&[10.0, 0.0, 0.0, -10.0, -180.0, 90.0]),
@@ -253,6 +269,8 @@ fn the_horizon_is_as_far_at_every_latitude_of_a_world_grid() {
         };
         let lines = [76.5, 77.7].map(|km| [mast(0.0), mast(km)]);
         assert_eq!(are_visible(&sea, &lines, Sight::Curved), [true, false], "at {latitude}");
+        let metres = sea.map.frame().ground_distance(mast(0.0).truncate(), mast(50.0).truncate());
+        assert!((metres / 50e3 - 1.0).abs() < 0.005, "{metres} at {latitude}");
     }
 }
 
