@@ -7,7 +7,7 @@ use crate::error::require;
 use crate::geometry::{ClipDepth, Frustum};
 use crate::mesh::DrawList;
 use crate::terrain::detail::{SelectOptions, Selection, Status, Streamer};
-use crate::{Aabb, Camera, Lens, MeshTree, Result, Sphere, View};
+use crate::{Aabb, Camera, Lens, MeshTree, Rect, Result, Sphere, View};
 
 /// Each sun camera covers this many times the distance of the one before.
 const SUN_STEP: f64 = 4.5;
@@ -133,23 +133,40 @@ fn sun_cameras(camera: &Camera, bounds: &Aabb, light: &Light) -> Vec<Camera> {
     let (eye, sun) = (camera.eye(), light.sun());
     let whole = Sphere { centre: bounds.centre(), radius: bounds.size().length() / 2.0 };
     let farthest = (eye.distance(whole.centre) + whole.radius).min(camera.far()).min(light.visibility());
-    // Coarse steps keep the size of a texel the same while the camera moves.
-    let farthest = 1.25_f64.powf(farthest.log(1.25).ceil());
-    let mut cameras = Vec::new();
+    let farthest = stepped(farthest);
+    let mut balls = Vec::new();
     for step in (0..Shot::MAX_SUN_CAMERAS as i32).rev() {
         let distance = farthest / SUN_STEP.powi(step);
         if step > 0 && distance < 1.5 * bounds.distance(eye) {
             continue;
         }
         let ahead = Sphere { centre: eye + camera.axes()[2] * (0.55 * distance), radius: 0.75 * distance };
-        let ball = if ahead.radius < whole.radius { ahead } else { whole };
-        // A scene too small or too far for a camera to be made has no shadows.
-        cameras.extend(sun_camera(camera, sun, &ball, bounds).ok());
-        if ball == whole {
+        balls.push(if ahead.radius < whole.radius { ahead } else { whole });
+        if balls.last() == Some(&whole) {
             break;
         }
     }
-    cameras
+    if let Some(view) = around_view(camera, bounds).filter(|view| 1.5 * view.radius < balls[0].radius) {
+        balls = vec![view, balls[balls.len() - 1]];
+    }
+    // A scene too small or too far for a camera to be made has no shadows.
+    balls.iter().filter_map(|ball| sun_camera(camera, sun, ball, bounds).ok()).collect()
+}
+
+/// A ball around about all that a camera sees of a scene that fills its picture, as in a narrow view.
+fn around_view(camera: &Camera, bounds: &Aabb) -> Option<Sphere> {
+    let mut seen = Aabb::EMPTY;
+    for corner in Rect::new(DVec2::ZERO, camera.size().map(f64::from).into()).corners() {
+        let ray = camera.ray(corner);
+        seen = seen.union(&Aabb::around(bounds.ray_span(&ray)?.map(|distance| ray.at(distance))));
+    }
+    Some(Sphere { centre: seen.centre(), radius: stepped(seen.size().length() / 2.0) })
+        .filter(|ball| ball.radius > 0.0)
+}
+
+/// Rounds a length up. Coarse steps keep the size of a texel the same while the camera moves.
+fn stepped(length: f64) -> f64 {
+    1.25_f64.powf(length.log(1.25).ceil())
 }
 
 fn sun_camera(camera: &Camera, sun: DVec3, ball: &Sphere, bounds: &Aabb) -> Result<Camera> {

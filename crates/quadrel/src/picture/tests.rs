@@ -240,6 +240,20 @@ fn a_plane_is_shaded_evenly_up_to_its_border() {
 }
 
 #[test]
+fn a_narrow_view_gets_a_shadow_map_of_its_own_size() {
+    let survey = Survey::of_mesh(&squares(Axis::Z, &[(5000.0, 0.0), (10.0, 30.0)]), Axis::Z);
+    let camera = Camera::new(
+        dvec3(0.0, -3000.0, 1500.0),
+        DVec3::ZERO,
+        Axis::Z,
+        Lens::Perspective { fov_degrees: 3.0 },
+        SIZE,
+    );
+    let sun = Shot::new(camera.unwrap(), CLEAR, &survey).unwrap().cameras()[1];
+    assert!(matches!(sun.lens(), Lens::Orthographic { height: 400.0..900.0, .. }), "{sun:?}");
+}
+
+#[test]
 fn an_overview_holds_every_point_and_wastes_little() {
     let mut rng = fastrand::Rng::with_seed(1);
     for round in 0..60 {
