@@ -101,7 +101,8 @@ impl Camera {
         Self { clip_distance: Self::clip_distance_for(bounds), ..self }
     }
 
-    pub(crate) fn clip_distance_for(bounds: Aabb) -> f64 {
+    /// The clip distance that [`for_scene`](Self::for_scene) sets.
+    pub fn clip_distance_for(bounds: Aabb) -> f64 {
         let share = bounds.size().length() / 100.0;
         if share > 1e-12 { share.min(Self::CLIP_DISTANCE) } else { Self::CLIP_DISTANCE }
     }

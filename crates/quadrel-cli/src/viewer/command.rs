@@ -66,10 +66,12 @@ pub fn render_command(viewport: &Viewport, paths: &[PathBuf], reading_options: &
 }
 
 /// A point of scene space in the file's coordinates, each as fine as `decimals` are in the scene.
+/// A scene under ten units wide gets more.
 pub fn spell_point(stage: &Stage, point: DVec3, decimals: u8) -> [String; 3] {
-    let scale = stage.scene_scale();
+    let (scale, size) = (stage.scene_scale(), stage.survey.bounds().size().length());
+    let decimals = f64::from(decimals) + (10.0 / size).log10().ceil().clamp(0.0, 12.0);
     [0, 1, 2].map(|axis| {
-        let decimals = (f64::from(decimals) + scale[axis].log10().round().max(0.0)) as usize;
+        let decimals = (decimals + scale[axis].log10().round().max(0.0)) as usize;
         format!("{:.decimals$}", point[axis] / scale[axis])
     })
 }

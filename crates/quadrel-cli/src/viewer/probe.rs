@@ -85,6 +85,7 @@ pub enum Measured {
 pub struct Measurement {
     pub ends: [DVec3; 2],
     pub up: Axis,
+    pub level_distance: f64,
     /// The topmost surface at even steps from end to end; `None` over a hole.
     pub profile: Vec<Option<DVec3>>,
     /// The sight line at the same steps, bent as it is over flat ground.
@@ -94,11 +95,7 @@ pub struct Measurement {
 
 impl Measurement {
     pub fn distance(&self) -> f64 {
-        self.ends[0].distance(self.ends[1])
-    }
-
-    pub fn level_distance(&self) -> f64 {
-        self.up.ground(self.ends[1] - self.ends[0]).length()
+        self.level_distance.hypot(self.rise())
     }
 
     pub fn rise(&self) -> f64 {
@@ -118,18 +115,23 @@ pub fn measure(stage: &Stage, clicks: &Clicks) -> Result<Option<Measured>> {
     let shares = (0..=PROFILE_SAMPLES).map(|step| step as f64 / PROFILE_SAMPLES as f64);
     let places = Vec::from_iter(shares.clone().map(|share| up.ground(from.lerp(to, share))));
     let mut heights = vec![None; places.len()];
-    let (is_visible, sag) = match &stage.subject {
+    let [start, end] = ends.map(|end| up.ground(end));
+    let (is_visible, sag, level_distance) = match &stage.subject {
         Subject::Mesh(_, tree) => {
             tree.heights_at(&places, &mut heights);
-            (tree.is_visible(from, to), 0.0)
+            (tree.is_visible(from, to), 0.0, start.distance(end))
         }
         Subject::Terrain(terrain, _) => {
             terrain.heights_at(&places, &mut heights)?;
-            (terrain.is_visible(from, to, Sight::Curved)?, Sight::Curved.sag(terrain.frame(), from, to))
+            (
+                terrain.is_visible(from, to, Sight::Curved)?,
+                Sight::Curved.sag(terrain.frame(), from, to),
+                terrain.frame().ground_distance(start, end),
+            )
         }
     };
     let profile = places.iter().zip(heights).map(|(&place, height)| Some(up.lift(place, height?))).collect();
     let sight =
         shares.map(|share| from.lerp(to, share) - up.unit() * 4.0 * sag * share * (1.0 - share)).collect();
-    Ok(Some(Measured::Line(Measurement { ends, up, profile, sight, is_visible })))
+    Ok(Some(Measured::Line(Measurement { ends, up, level_distance, profile, sight, is_visible })))
 }

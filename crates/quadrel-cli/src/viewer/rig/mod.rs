@@ -157,9 +157,14 @@ impl Rig {
         self.floor.unwrap_or(self.bounds.min[self.up.index()])
     }
 
-    /// The eye's distance from the ground, which sets every speed.
+    /// How far the eye is above that.
+    pub fn above_ground(&self) -> f64 {
+        self.pose.eye[self.up.index()] - self.ground()
+    }
+
+    /// The eye's distance from the ground, which sets every speed but a walker's.
     pub fn altitude(&self) -> f64 {
-        let height = (self.pose.eye[self.up.index()] - self.ground()).abs();
+        let height = self.above_ground().abs();
         height.max(self.bounds.distance(self.pose.eye)).max(self.eye_height)
     }
 
@@ -337,8 +342,8 @@ impl Rig {
             Mode::Fly => right * keys.x + forward * keys.y + self.up.unit() * keys.z,
             Mode::Walk => right * keys.x + ahead * keys.y,
         };
-        let goal =
-            direction.normalize_or_zero() * PACE * self.altitude() * if steering.hurry { HURRY } else { 1.0 };
+        let stride = if self.mode == Mode::Walk { self.eye_height } else { self.altitude() };
+        let goal = direction.normalize_or_zero() * PACE * stride * if steering.hurry { HURRY } else { 1.0 };
         self.velocity = goal.lerp(self.velocity, (-steering.seconds / EASE_SECONDS).exp());
         if goal == DVec3::ZERO {
             self.velocity = self.unless_slow(self.velocity);

@@ -228,3 +228,13 @@ fn exaggeration_keeps_the_height_above_the_ground() {
     rig.stretch(3.0);
     assert!(rig.pose().eye.distance(eye + DVec3::Z * 2.0 * ground) < 1e-9 && rig.ground() == 3.0 * ground);
 }
+
+#[test]
+fn a_walker_keeps_the_pace_beyond_the_edge() {
+    let mut pilot = Pilot::over_plain(Axis::Z, 5.0);
+    pilot.rig.mode = Mode::Walk;
+    pilot.rig.place(Pose { eye: dvec3(0.0, 9999.0, EYE_HEIGHT), heading: 0.0, pitch: 0.0 });
+    pilot.rig.settle(&pilot.ground);
+    (0..600).for_each(|_| pilot.frame(Steering { travel: DVec3::Y, ..Steering::default() }));
+    assert!((pilot.rig.pose().eye.y - 9999.0 - 10.0 * PACE * EYE_HEIGHT).abs() < 1.0);
+}

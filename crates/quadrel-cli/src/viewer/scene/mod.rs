@@ -125,8 +125,9 @@ impl GpuScene {
 
     /// A person's, or less in a scene that would be a toy to one; never within the near plane.
     pub fn eye_height(&self) -> f64 {
-        let size = self.stage.survey.bounds().size().length();
-        (1.7 / self.unit_m().unwrap_or(1.0)).min(size / 50.0).max(0.12)
+        let bounds = self.stage.survey.bounds();
+        let usual = (1.7 / self.unit_m().unwrap_or(1.0)).min(bounds.size().length() / 50.0);
+        usual.max(2.4 * quadrel::Camera::clip_distance_for(bounds))
     }
 
     pub fn readings(&self) -> Readings {

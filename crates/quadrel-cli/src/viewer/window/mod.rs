@@ -203,7 +203,11 @@ impl App {
         let lost = failure.clone();
         let closer = context.clone();
         gpu.device.on_uncaptured_error(Arc::new(move |error| {
-            _ = complain.send(format!("the GPU failed: {error}"))
+            let text = format!("the GPU failed: {error}");
+            // A resize that meets the loading thread's work is put off, and made once the surface is outdated.
+            if !text.contains("before reconfiguring the Surface") {
+                _ = complain.send(text);
+            }
         }));
         gpu.device.set_device_lost_callback(move |reason, text| {
             if reason != quadrel_wgpu::wgpu::DeviceLostReason::Destroyed {

@@ -17,10 +17,10 @@ pub fn show(context: &Context, session: &mut Session, [width, left]: [f32; 2], b
     let length = |length| theme::length(length, scene.unit_m());
     theme::card(context, "profile", Align2::LEFT_BOTTOM, vec2(left, bar), |ui| {
         ui.set_width(width);
-        let slope = format!("{:.1}°", line.rise().atan2(line.level_distance()).to_degrees());
+        let slope = format!("{:.1}°", line.rise().atan2(line.level_distance).to_degrees());
         let figures = [
             ("Distance", length(line.distance())),
-            ("Level", length(line.level_distance())),
+            ("Level", length(line.level_distance)),
             ("Rise", length(line.rise())),
             ("Slope", slope),
         ];

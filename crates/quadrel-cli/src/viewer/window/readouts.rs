@@ -94,7 +94,8 @@ fn cursor(ui: &mut Ui, session: &Session) {
     let values = session.cursor.answer().map(|&point| spell_point(&scene.stage, point, 2));
     let mut pairs = Vec::from_iter(names.into_iter().zip(values.unwrap_or(["-"; 3].map(String::from))));
     pairs.extend(system.map(|name| ("System", name)));
-    pairs.push(("Altitude", theme::length(session.viewport.rig.altitude(), scene.unit_m())));
+    let altitude = session.viewport.rig.above_ground() / session.viewport.settings().look.exaggeration;
+    pairs.push(("Altitude", theme::length(altitude, scene.unit_m())));
     if let Some(leaf) = &session.leaf {
         pairs.push((
             "Leaf",

@@ -78,10 +78,14 @@ pub fn bar(ui: &mut Ui, shares: [f32; 2]) {
 
 /// A length of scene space, in metres or kilometres if its unit is known.
 pub fn length(length: f64, unit_m: Option<f64>) -> String {
+    // Enough for three digits.
+    let decimals = |length: f64| {
+        if length == 0.0 { 2 } else { (2.0 - length.abs().log10().floor()).clamp(2.0, 9.0) as usize }
+    };
     match unit_m.map(|unit_m| length * unit_m) {
         Some(metres) if metres.abs() >= 10_000.0 => format!("{:.2} km", metres / 1e3),
         Some(metres) if metres.abs() >= 100.0 => format!("{metres:.1} m"),
-        Some(metres) => format!("{metres:.2} m"),
-        None => format!("{length:.*}", if length.abs() < 10.0 { 3 } else { 2 }),
+        Some(metres) => format!("{metres:.*} m", decimals(metres)),
+        None => format!("{length:.*}", decimals(length / 10.0)),
     }
 }
