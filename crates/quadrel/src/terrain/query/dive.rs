@@ -9,18 +9,18 @@ use super::ray::Sagging;
 use crate::terrain::region::Region;
 use crate::terrain::source::UpperTree;
 use crate::terrain::{Terrain, TileId};
-use crate::{Ray, Result};
+use crate::{Ground, Ray, Result};
 
 /// A line that is buried deeper than this share of its length did not start on the surface.
 const DEEPEST: f64 = 100.0 * Ray::SIGHT_MARGIN;
-/// Covers the rounding of a height on a slope, as a share of the coordinates.
+/// Covers the rounding of a point, as a share of its coordinates.
 const ROUNDING: f64 = 1e-14;
 /// How many lines' heights are found at a time.
 const BLOCK: usize = 256;
 
 /// Its answer is whether a line is blocked.
 pub(super) struct Dive<'a> {
-    sounding: Sounding<'a, f64>,
+    sounding: Sounding<'a, Ground>,
     path: Sagging,
 }
 
@@ -29,11 +29,12 @@ impl<'a> Dive<'a> {
         Self { sounding: Sounding::new(terrain), path }
     }
 
-    /// Whether a line is just under the ground at the end of its first margin.
-    fn is_buried(&self, &[from, to]: &[DVec3; 2], ground: Option<f64>) -> bool {
-        let height = from.z + (to.z - from.z - 4.0 * self.path.sag(from, to)) * Ray::SIGHT_MARGIN;
-        let depth = ground.map_or(0.0, |ground| ground - height);
-        depth > ROUNDING * (from.abs() + to.abs()).element_sum() && depth <= DEEPEST * from.distance(to)
+    /// Whether a line is just under a triangle at the end of its first margin.
+    fn is_buried(&self, &[from, to]: &[DVec3; 2], ground: Option<Ground>) -> bool {
+        let Some(Ground { height, normal, triangle: Some(_) }) = ground else { return false };
+        let depth = height - from.z - (to.z - from.z - 4.0 * self.path.sag(from, to)) * Ray::SIGHT_MARGIN;
+        let rounding = ROUNDING * (from.abs() + to.abs()).dot(normal.abs());
+        depth * normal.z > rounding && depth <= DEEPEST * from.distance(to)
     }
 }
 

@@ -53,7 +53,7 @@ impl Terrain {
     }
 
     /// Whether no surface lies between two points. Touching it at an end does not block (see
-    /// [`Ray::SIGHT_MARGIN`]), but going into the ground there does.
+    /// [`Ray::SIGHT_MARGIN`]), but going into the ground at `from` does.
     pub fn is_visible(&self, from: DVec3, to: DVec3, sight: Sight) -> Result<bool> {
         let (path, line) = (Sagging::new(self.frame(), sight), &[from, to]);
         Ok(!(self.answer(&Tracer::new(self, path), line)? || self.answer(&Dive::new(self, path), line)?))

@@ -203,8 +203,9 @@ fn sight_lines_match_brute_force_and_may_end_on_the_surface() {
         let visible = are_visible(&case, &lines, Sight::Flat);
         for ([from, to], visible) in lines.iter().zip(&visible) {
             let inner = Ray::between(from.lerp(*to, Ray::SIGHT_MARGIN), to.lerp(*from, Ray::SIGHT_MARGIN));
-            let ground = case.terrains[0].height_at(inner.origin.truncate()).unwrap();
-            let depth = ground.map_or(0.0, |ground| ground - inner.origin.z);
+            let ground = case.terrains[0].ground_at(inner.origin.truncate()).unwrap();
+            let depth =
+                ground.filter(|it| it.triangle.is_some()).map_or(-1.0, |it| it.height - inner.origin.z);
             // One that starts along its triangle's plane may go either way.
             if from.z != to.z && depth.abs() > 1e-6 {
                 let is_clear = depth < 0.0 && brute_distance(&case, &inner).is_none();
@@ -251,6 +252,17 @@ fn a_hill_or_the_earth_s_bulge_hides_two_points_on_the_ground() {
         assert_eq!(are_visible(&case, &on_ground(&case), Sight::Flat), [flat; 2], "{curve}");
         assert_eq!(are_visible(&case, &on_ground(&case), Sight::Curved), [curved; 2], "{curve}");
     }
+}
+
+#[test]
+fn a_shore_does_not_hide_what_lies_below_it_across_a_hole() {
+    let height = |x, _| if x < 100 { 100.0 } else { f32::NAN };
+    let case = Case::new(heightmap([300, 9], local(10.0, 9), height));
+    let lines = [(99, 2000.0), (0, -2000.0)].map(|(column, ahead)| {
+        let shore = vertex(&case.map, column, 4);
+        [shore, shore + dvec3(ahead, 3.0, -90.0)]
+    });
+    assert_eq!(are_visible(&case, &lines, Sight::Flat), [true; 2]);
 }
 
 #[test]
