@@ -23,8 +23,10 @@ const ROOM_SHARE: f32 = 1.0 / 32.0;
 const MAX_WEAR: u8 = 64;
 /// How many items are looked at to judge the keying.
 const SAMPLE: usize = 64;
-/// That happens after a sixteenth of the slots' worth of filings, but no more often than after this many.
-const LEAST_REVIEW_INTERVAL: usize = 2048;
+/// The keying is judged after this many filings, or fewer in a small tree and more in a large one.
+const REVIEW_INTERVAL: usize = 2048;
+/// How many times in a row the items may be filed anew. A crowd on its way to a far place needs four.
+const MOST_REFILINGS: usize = 5;
 
 /// Names an item for as long as it is in the tree that gave the handle out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -94,6 +96,8 @@ pub(super) struct Index {
     pub len: usize,
     /// Items to file before the keying is judged again.
     until_review: usize,
+    /// Items filed anew for a change of keying, less those that edits have filed since.
+    refiled: usize,
 }
 
 impl Index {
@@ -108,6 +112,7 @@ impl Index {
             free_slot: NONE,
             len: 0,
             until_review,
+            refiled: 0,
         };
         index.unfile_all();
         index
@@ -235,7 +240,7 @@ impl Index {
     }
 
     pub fn clear(&mut self) {
-        self.until_review = self.until_review.min(SAMPLE);
+        (self.until_review, self.refiled) = (self.until_review.min(SAMPLE), 0);
         self.unfile_all();
         for slot in (0..self.entries.len()).rev() {
             if self.entries[slot].is_live() {
@@ -292,9 +297,13 @@ impl Index {
     #[cold]
     fn review_keying(&mut self) {
         self.until_review = self.review_interval();
+        self.refiled = self.refiled.saturating_sub(self.until_review);
+        if self.refiled >= MOST_REFILINGS * self.len {
+            return;
+        }
         if let Some(spread) = self.spread().filter(|spread| !self.keying.suits(spread)) {
             self.keying = self.keying.fitted_to(&spread);
-            self.until_review += self.len / 16;
+            self.refiled += self.len;
             // One by one, which needs no memory.
             self.unfile_all();
             for slot in 0..self.entries.len() {
@@ -307,7 +316,7 @@ impl Index {
 
     /// Short enough that the keying is judged again before a crowd has finished moving.
     fn review_interval(&self) -> usize {
-        (self.entries.len() / 16).max(self.len.min(LEAST_REVIEW_INTERVAL))
+        (self.entries.len() / 16).max(self.len.min(REVIEW_INTERVAL))
     }
 
     /// Of a sample of the items, of which there is at least one.

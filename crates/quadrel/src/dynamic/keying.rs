@@ -16,7 +16,7 @@ const EDGE: f32 = 0x6a00_0000 as f32;
 const SHIFT: f64 = ((1 << 52) + MIDDLE as u64) as f64;
 /// A keying reaches at most this many times the bulk of the items, so that a few far ones cannot blur the rest.
 const MOST_REACH_IN_BULKS: f64 = 16384.0;
-/// Its origin may be this many times that far from them. `f32` then still tells them apart.
+/// A keying's origin may lie this many times the bulk from the items, and `f32` still tell them apart.
 const MOST_OFFSET_IN_BULKS: f64 = 1024.0;
 /// Beyond this, coordinates count as infinite, so that arithmetic on the rest cannot overflow.
 pub(super) const FAR: f32 = 1e18;
@@ -86,7 +86,7 @@ pub(super) struct Spread {
 }
 
 impl Spread {
-    /// `None` if the points all coincide.
+    /// `None` if there are too few different points to tell.
     pub fn of(sample: &mut [DVec3]) -> Option<Self> {
         // A pool of spare items, parked at one spot, counts as one.
         let mut count = 0;
@@ -166,7 +166,7 @@ impl Keying {
         let cells = centre.to_array().map(|along| (f64::from(along) + SHIFT).to_bits() as u32);
         let cell = |axis: usize| cells[axis];
         let [first, second] = self.up.ground_indices();
-        let ground = spread(cell(first)) | spread(cell(second)) << 1;
+        let ground = spaced(cell(first)) | spaced(cell(second)) << 1;
         u128::from(ground) << 64 | u128::from(cell(self.up.index())) << 32 | u128::from(slot)
     }
 }
@@ -183,7 +183,7 @@ pub(super) fn nearest_key(key: u128, home: u128, free_bits: u8) -> u128 {
 
 /// Moves bit `k` to bit `2k`.
 #[inline]
-fn spread(bits: u32) -> u64 {
+fn spaced(bits: u32) -> u64 {
     static BYTES: [u16; 256] = {
         let (mut spread, mut byte) = ([0; 256], 1);
         while byte < 256 {
