@@ -44,7 +44,8 @@ fn decode(range: [f32; 2], reader: &mut Reader) -> Parsed<CoarseNode> {
     let mut heights = vec![0.0; shape.columns * shape.rows];
     codec::decode_heights(level, shape, reader, &mut heights)?;
     heights.truncate(height_count);
-    let (shading_step, mut shading) = (reader.get()?, vec![0_u32; SHADING_SIDE * SHADING_SIDE]);
+    let (shading_step, mut shading) = (reader.get::<f32>()?, vec![0_u32; SHADING_SIDE * SHADING_SIDE]);
+    ensure(shading_step.is_finite() && shading_step > 0.0, "its shading's step is impossible")?;
     codec::decode_plane(level, SHADING, reader, bytemuck::cast_slice_mut(&mut shading))?;
     Ok(CoarseNode { range, mesh: NodeShape { errors, splits, heights }, shading_step, shading })
 }

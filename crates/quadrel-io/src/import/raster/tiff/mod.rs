@@ -74,7 +74,11 @@ pub(super) fn open(path: &Path, cache: &Arc<Cache>) -> Outcome<Raster> {
     let mut full = raster(image, of_kind(MASK).chain(outer_masks.iter().flatten()), metadata.nodata, cache)?;
     // Overviews only save time, so one that is unlike the image is passed over.
     let kind = |raster: &Raster| (raster.pixels.sample(), raster.colour.clone(), raster.mask.is_some());
+    let tones = |image: &Directory| {
+        [tag::BITS, tag::PHOTOMETRIC].map(|tag| image.integers(tag).ok()?.first().copied())
+    };
     let overviews = of_kind(OVERVIEW)
+        .filter(|overview| full.colour != Colour::Gray || tones(overview) == tones(image))
         .filter_map(|overview| raster(overview, of_kind(OVERVIEW | MASK), metadata.nodata, cache).ok());
     full.overviews = overviews.filter(|overview| kind(overview) == kind(&full)).collect();
     let bits = image.integers(tag::BITS)?.first().copied().unwrap_or(1);
