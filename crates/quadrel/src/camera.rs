@@ -174,8 +174,7 @@ impl Camera {
         }
     }
 
-    /// The depth of a perspective camera's near plane, whose corners lie at the
-    /// [clip distance](Self::CLIP_DISTANCE).
+    /// The depth of a perspective camera's near plane, whose corners lie at its clip distance.
     pub fn near(&self) -> f64 {
         self.clip_distance / self.half_extent().extend(1.0).length()
     }

@@ -24,7 +24,8 @@ pub struct Args {
     /// The mesh to write: .glb, .obj, .ply or .stl; with --format, the folder
     #[arg(short, long, value_name = "OUTPUT")]
     output: PathBuf,
-    /// How far above or below a terrain the mesh may lie, in the unit of its heights; 0 is exact
+    /// How far above or below a terrain the mesh may lie, in the unit of its heights; 0 is exact.
+    /// GLB and STL add their rounding to float32
     /// [default: the least that a million triangles allow]
     #[arg(long, value_name = "E", allow_hyphen_values = true, conflicts_with_all = ["eye", "target"])]
     #[arg(value_parser = parse::not_negative)]

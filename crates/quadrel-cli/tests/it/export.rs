@@ -180,7 +180,7 @@ fn bad_requests_are_refused_and_write_nothing() {
     for (arguments, status, cause) in [
         ("hills.asc --max-error -1", 2, "not negative"),
         ("hills.asc --max-error nan", 2, "finite"),
-        ("hills.asc --max-triangles 1", 1, "a limit of 1"),
+        ("hills.asc --max-triangles 1", 1, "the limit of 1"),
         ("hills.asc --region 0,0,9,9", 1, "outside"),
         ("hills.asc --region 500000,5000000,500050,5000050", 1, "no valid cell"),
         ("hills.asc --region 9,9,0,0", 2, "minimum"),

@@ -43,7 +43,7 @@ pub fn best_mesh(terrain: &Terrain, max_triangles: usize, options: &MesherOption
         }
         (None, None) => {
             return Err(Error::invalid(format!(
-                "no mesh of this terrain keeps to a limit of {budget} on its triangles"
+                "the limit of {budget} is below this terrain's fewest triangles"
             )));
         }
     };

@@ -57,7 +57,7 @@ impl Footprint {
     }
 }
 
-/// The lists of one batch of rays. Allocating them anew for each took a quarter of a picture's time.
+/// The lists of one batch of rays. Allocating them anew for each costs a quarter of a picture's time.
 #[derive(Default)]
 struct Lists {
     rays: Vec<Ray>,

@@ -30,7 +30,7 @@ impl Shot {
     #[doc(hidden)]
     pub const MAX_SUN_CAMERAS: usize = 3;
 
-    /// Checks the look and the picture's size.
+    /// Checks the look and the picture's size. The shot's camera is made [for the scene](Camera::for_scene).
     pub fn new(camera: Camera, look: Look, survey: &Survey) -> Result<Self> {
         look.validate()?;
         let [columns, rows] = camera.size();

@@ -25,7 +25,16 @@ impl Shot {
         let (ground_to_grid, first_sample) = (steps.inverse(), frame.grid_to_scene(DVec3::ZERO).truncate());
         cast::draw(
             self,
-            &TerrainSubject { shot: self, terrain, steps, ground_to_grid, first_sample, cell, nodes },
+            &TerrainSubject {
+                shot: self,
+                terrain,
+                steps,
+                ground_to_grid,
+                first_sample,
+                last: frame.area().max,
+                cell,
+                nodes,
+            },
         )
     }
 }
@@ -36,7 +45,9 @@ struct TerrainSubject<'a> {
     /// On the ground, from one column to the next and from one row to the next.
     steps: DMat2,
     ground_to_grid: DMat2,
+    /// The first sample's place on the ground, and the last one's column and row.
     first_sample: DVec2,
+    last: DVec2,
     cell: f64,
     nodes: Option<(&'a Selection, QuadMap)>,
 }
@@ -44,10 +55,11 @@ struct TerrainSubject<'a> {
 impl TerrainSubject<'_> {
     /// How many cells before and after a spot its slopes are measured over, along a row and along a
     /// column: no less than a pixel, or they glitter, but within the grid.
+    #[inline(always)]
     fn reaches(&self, spot: &Spot) -> [[f64; 2]; 2] {
-        let (frame, most) = (self.terrain.frame(), DVec2::splat((spot.pixel_size / self.cell).max(1.0)));
+        let most = DVec2::splat((spot.pixel_size / self.cell).max(1.0));
         let grid = self.ground_to_grid * (spot.hit.point.truncate() - self.first_sample);
-        let [before, after] = [grid, frame.area().max - grid].map(|room| room.clamp(DVec2::ZERO, most));
+        let (before, after) = (grid.clamp(DVec2::ZERO, most), (self.last - grid).clamp(DVec2::ZERO, most));
         [[before.x, after.x], [before.y, after.y]]
     }
 

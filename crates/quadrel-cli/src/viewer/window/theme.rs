@@ -78,9 +78,9 @@ pub fn bar(ui: &mut Ui, shares: [f32; 2]) {
 
 /// A length of scene space, in metres or kilometres if its unit is known.
 pub fn length(length: f64, unit_m: Option<f64>) -> String {
-    // Enough for three digits.
+    // Enough for three digits, unless it is only rounding.
     let decimals = |length: f64| {
-        if length == 0.0 { 2 } else { (2.0 - length.abs().log10().floor()).clamp(2.0, 9.0) as usize }
+        if length.abs() < 1e-8 { 2 } else { (2.0 - length.abs().log10().floor()).clamp(2.0, 9.0) as usize }
     };
     match unit_m.map(|unit_m| length * unit_m) {
         Some(metres) if metres.abs() >= 10_000.0 => format!("{:.2} km", metres / 1e3),

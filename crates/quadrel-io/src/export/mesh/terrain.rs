@@ -61,7 +61,7 @@ impl TerrainExport {
         Self { mesh, path: path.into(), inputs: inputs.to_vec(), started: None }
     }
 
-    /// Makes the [mesh](Mesher::mesh) of the mesher's window. The disk takes in a GLB's triangles meanwhile.
+    /// Makes the [mesh](Mesher::mesh) of the mesher's window. A GLB's triangles are written as they are made.
     pub fn within(
         mesher: &Mesher,
         max_error: f64,

@@ -207,8 +207,11 @@ pub fn write_tiles(
             Err(miss) => miss,
         };
         let needed_m = ROUNDING_MARGIN * rounding_m.max(job.reserved_m);
+        if !needed_m.is_finite() {
+            return Err(Error::invalid(format!("{numbers} are too coarse for the edge of the data")));
+        }
         let is_loosened = options.max_error_m.is_none() && needed_m > job.spare_m();
-        if !needed_m.is_finite() || (!is_loosened && rounding_m.max(job.reserved_m) >= job.spare_m()) {
+        if !is_loosened && rounding_m.max(job.reserved_m) >= job.spare_m() {
             let least_m = ((stored_m + rounding_m.max(job.spare_m())) * 1e4).ceil() / 1e4;
             return Err(Error::invalid(format!(
                 "{numbers} keep only to {least_m} m: raise --max-error well above that, or leave it out"
