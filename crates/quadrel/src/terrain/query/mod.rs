@@ -4,7 +4,7 @@
 //! Where several triangles are equally good, a rule on their ids picks one. So no answer depends
 //! on the order in which tiles or cells are visited.
 
-mod dive;
+mod burial;
 mod driver;
 mod height;
 mod line;

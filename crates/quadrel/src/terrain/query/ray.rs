@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use fearless_simd::dispatch;
 use glam::{DVec3, UVec2};
 
-use super::dive::Dive;
+use super::burial::Burial;
 use super::line::{Crossing, Line};
 use super::march::NODE_DOUBT;
 use super::wave::{self, Outcome, Wave};
@@ -53,10 +53,13 @@ impl Terrain {
     }
 
     /// Whether no surface lies between two points. Touching it at an end does not block (see
-    /// [`Ray::SIGHT_MARGIN`]), but going into the ground at `from` does.
+    /// [`Ray::SIGHT_MARGIN`]), but being underground there does.
     pub fn is_visible(&self, from: DVec3, to: DVec3, sight: Sight) -> Result<bool> {
         let (path, line) = (Sagging::new(self.frame(), sight), &[from, to]);
-        Ok(!(self.answer(&Tracer::new(self, path), line)? || self.answer(&Dive::new(self, path), line)?))
+        let [first, second] = Burial::at_each_end(self, path);
+        Ok(!(self.answer(&Tracer::new(self, path), line)?
+            || self.answer(&first, line)?
+            || self.answer(&second, line)?))
     }
 
     /// [`first_hit`](Self::first_hit) for many rays.
@@ -73,7 +76,9 @@ impl Terrain {
     pub fn are_visible(&self, lines: &[[DVec3; 2]], sight: Sight, visible: &mut [bool]) -> Result<()> {
         let path = Sagging::new(self.frame(), sight);
         self.answer_all(&Tracer::new(self, path), lines, visible)?;
-        self.improve_all(&Dive::new(self, path), lines, visible, |_| {})?;
+        for burial in Burial::at_each_end(self, path) {
+            self.improve_all(&burial, lines, visible, |_| {})?;
+        }
         visible.iter_mut().for_each(|blocked| *blocked = !*blocked);
         Ok(())
     }

@@ -203,12 +203,13 @@ fn sight_lines_match_brute_force_and_may_end_on_the_surface() {
         let visible = are_visible(&case, &lines, Sight::Flat);
         for ([from, to], visible) in lines.iter().zip(&visible) {
             let inner = Ray::between(from.lerp(*to, Ray::SIGHT_MARGIN), to.lerp(*from, Ray::SIGHT_MARGIN));
-            let ground = case.terrains[0].ground_at(inner.origin.truncate()).unwrap();
-            let depth =
-                ground.filter(|it| it.triangle.is_some()).map_or(-1.0, |it| it.height - inner.origin.z);
-            // One that starts along its triangle's plane may go either way.
-            if from.z != to.z && depth.abs() > 1e-6 {
-                let is_clear = depth < 0.0 && brute_distance(&case, &inner).is_none();
+            let depths = [inner.origin, inner.at(inner.max_distance)].map(|point| {
+                let ground = case.terrains[0].ground_at(point.truncate()).unwrap();
+                ground.filter(|it| it.triangle.is_some()).map_or(-1.0, |it| it.height - point.z)
+            });
+            // One that ends along its triangle's plane may go either way.
+            if from.z != to.z && depths.iter().all(|depth| depth.abs() > 1e-6) {
+                let is_clear = depths[0].max(depths[1]) < 0.0 && brute_distance(&case, &inner).is_none();
                 assert_eq!(*visible, is_clear, "from {from} to {to}");
             }
         }
@@ -252,6 +253,21 @@ fn a_hill_or_the_earth_s_bulge_hides_two_points_on_the_ground() {
         assert_eq!(are_visible(&case, &on_ground(&case), Sight::Flat), [flat; 2], "{curve}");
         assert_eq!(are_visible(&case, &on_ground(&case), Sight::Curved), [curved; 2], "{curve}");
     }
+}
+
+#[test]
+fn an_end_that_is_underground_is_hidden_either_way() {
+    let height = |x, _| match x {
+        0..100 => 0.0,
+        100..110 => f32::NAN,
+        _ => 900.0 - x as f32,
+    };
+    let case = Case::new(heightmap([300, 9], local(10.0, 9), height));
+    let [valley, slope] = [5, 290].map(|column| vertex(&case.map, column, 4));
+    // Into the mountain through the hole, and wholly under it.
+    let lines = [[valley + DVec3::Z, slope], [valley - DVec3::Z * 50.0, slope.with_z(-50.0)]];
+    let both_ways: Vec<_> = lines.into_iter().flat_map(|[a, b]| [[a, b], [b, a]]).collect();
+    assert_eq!(are_visible(&case, &both_ways, Sight::Flat), [false; 4]);
 }
 
 #[test]

@@ -1,5 +1,5 @@
-//! Sight lines that go into the ground at one end and come out at the other. They cross nothing between
-//! the margins that spare their ends, so the height of the ground tells them apart.
+//! Sight lines that are underground at an end. They may cross no triangle, by passing under all of them
+//! or through a hole, so the height of the ground tells them apart.
 
 use glam::{DVec2, DVec3};
 
@@ -11,38 +11,39 @@ use crate::terrain::source::UpperTree;
 use crate::terrain::{Terrain, TileId};
 use crate::{Ground, Ray, Result};
 
-/// A line that is buried deeper than this share of its length did not start on the surface.
-const DEEPEST: f64 = 100.0 * Ray::SIGHT_MARGIN;
 /// Covers the rounding of a point, as a share of its coordinates.
 const ROUNDING: f64 = 1e-14;
 /// How many lines' heights are found at a time.
 const BLOCK: usize = 256;
 
 /// Its answer is whether a line is blocked.
-pub(super) struct Dive<'a> {
+pub(super) struct Burial<'a> {
     sounding: Sounding<'a, Ground>,
     path: Sagging,
+    /// Which end is looked at: 0 or 1.
+    end: usize,
 }
 
-impl<'a> Dive<'a> {
-    pub fn new(terrain: &'a Terrain, path: Sagging) -> Self {
-        Self { sounding: Sounding::new(terrain), path }
+impl<'a> Burial<'a> {
+    pub fn at_each_end(terrain: &'a Terrain, path: Sagging) -> [Self; 2] {
+        [0, 1].map(|end| Self { sounding: Sounding::new(terrain), path, end })
     }
 
-    /// Whether a line is just under a triangle at the end of its first margin.
-    fn is_buried(&self, &[from, to]: &[DVec3; 2], ground: Option<Ground>) -> bool {
+    /// The point of the line's chord where the end's margin stops.
+    fn point(&self, line: &[DVec3; 2]) -> DVec3 {
+        let end = line[self.end];
+        end + (line[1 - self.end] - end) * Ray::SIGHT_MARGIN
+    }
+
+    /// Whether the line is under a triangle there.
+    fn is_buried(&self, line @ &[from, to]: &[DVec3; 2], ground: Option<Ground>) -> bool {
         let Some(Ground { height, normal, triangle: Some(_) }) = ground else { return false };
-        let depth = height - from.z - (to.z - from.z - 4.0 * self.path.sag(from, to)) * Ray::SIGHT_MARGIN;
-        let rounding = ROUNDING * (from.abs() + to.abs()).dot(normal.abs());
-        depth * normal.z > rounding && depth <= DEEPEST * from.distance(to)
+        let depth = height - self.point(line).z + 4.0 * self.path.sag(from, to) * Ray::SIGHT_MARGIN;
+        from != to && depth * normal.z > ROUNDING * (from.abs() + to.abs()).dot(normal.abs())
     }
 }
 
-fn place(&[from, to]: &[DVec3; 2]) -> DVec2 {
-    (from + (to - from) * Ray::SIGHT_MARGIN).truncate()
-}
-
-impl Query for Dive<'_> {
+impl Query for Burial<'_> {
     type Question = [DVec3; 2];
     type Answer = bool;
 
@@ -53,12 +54,16 @@ impl Query for Dive<'_> {
         is_blocked: &bool,
         after: Option<TileId>,
     ) -> Result<Option<TileId>> {
-        if *is_blocked { Ok(None) } else { self.sounding.next_tile(tree, &place(line), &None, after) }
+        if *is_blocked {
+            Ok(None)
+        } else {
+            self.sounding.next_tile(tree, &self.point(line).truncate(), &None, after)
+        }
     }
 
     fn improve(&self, region: &Region, line: &[DVec3; 2], is_blocked: &mut bool) {
         let mut ground = None;
-        self.sounding.improve(region, &place(line), &mut ground);
+        self.sounding.improve(region, &self.point(line).truncate(), &mut ground);
         *is_blocked |= self.is_buried(line, ground);
     }
 
@@ -66,7 +71,7 @@ impl Query for Dive<'_> {
         for (lines, are_blocked) in lines.chunks(BLOCK).zip(are_blocked.chunks_mut(BLOCK)) {
             let (mut clear, mut places, mut count) = ([0; BLOCK], [DVec2::ZERO; BLOCK], 0);
             for (at, (line, is_blocked)) in lines.iter().zip(&*are_blocked).enumerate() {
-                (clear[count], places[count]) = (at, place(line));
+                (clear[count], places[count]) = (at, self.point(line).truncate());
                 count += usize::from(!is_blocked);
             }
             let grounds = &mut [None; BLOCK][..count];
