@@ -64,7 +64,7 @@ impl Coordinates {
         let turns = ends.map(|end| self.turn(end.x));
         let with = |turns: [f64; 2]| [0, 1].map(|k| self.turned(ends[k], turns[k]));
         let eastward = (ends[1].x + turns[1]) - (ends[0].x + turns[0]);
-        if turns[0] == turns[1] || eastward.abs() <= 180.0 {
+        if (turns[0] == turns[1] && !self.is_world) || eastward.abs() <= 180.0 {
             return (with(turns), None);
         }
         let seam = 360_f64.copysign(eastward);

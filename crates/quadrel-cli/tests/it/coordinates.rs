@@ -86,9 +86,12 @@ fn both_sides_of_a_seam_are_asked() {
     let ask = |kind: &str, row| answer(&folder, &format!("{kind} world.asc --crs EPSG:4326"), row);
     assert_near(&ask("rect", "-3,0,3,1"), &[0.0, 9.0]);
     assert_near(&ask("rect", "-1,0,3,1"), &[0.0, 7.0]);
-    for (row, visible) in
-        [("-1,0.5,5,1,0.5,5", "true"), ("-3,0.5,5,1,0.5,5", "false"), ("-1,0.5,5,3,0.5,5", "false")]
-    {
+    for (row, visible) in [
+        ("-1,0.5,5,1,0.5,5", "true"),
+        ("359,0.5,5,1,0.5,5", "true"),
+        ("-3,0.5,5,1,0.5,5", "false"),
+        ("-1,0.5,5,3,0.5,5", "false"),
+    ] {
         assert_eq!(ask("sight --flat", row), [visible], "{row}");
     }
     let east = ask("ray", "-1,0.5,3.5,1,0,0");

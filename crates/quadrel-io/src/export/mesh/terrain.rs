@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use quadrel::glam::{DAffine3, DMat3, DVec2, DVec3, Vec3, Vec3A};
 use quadrel::memory::with_huge_pages;
 use quadrel::mesh::Paint;
+use quadrel::terrain::GroundUnit;
 use quadrel::terrain::detail::{GridMesh, Mesher};
 use quadrel::{Aabb, Axis, Frame};
 use rayon::prelude::*;
@@ -96,8 +97,11 @@ impl TerrainExport {
             positions.par_extend(vertices.into_par_iter().map(|vertex| in_file(vertex).to_array()));
             let mesh =
                 MeshExport { metres_per_unit, paint, ..MeshExport::new(&positions, &triangles, Axis::Z) };
-            let notes = write_mesh(&self.path, &mesh, &self.inputs)?;
+            let mut notes = write_mesh(&self.path, &mesh, &self.inputs)?;
             let is_stl = MeshFormat::of(&self.path) == Some(MeshFormat::Stl);
+            if !is_stl && frame.placement().ground_unit == GroundUnit::Degree {
+                notes.push("x and y are in degrees; for a 3D program, .glb has the true shape".into());
+            }
             return Ok(TerrainReport::new(error, if is_stl { stl_rounding(&mesh) } else { 0.0 }, notes));
         }
 
