@@ -62,9 +62,11 @@ impl Undulation {
     }
 
     fn egm96(area: Rect, max_error_m: f64) -> Self {
-        // Each node sums 65,000 harmonics, and a rough model of the world would need a million.
+        // Each node sums 65,000 harmonics, and a rough model of the world would need a million. Half a
+        // degree is up to 4 m off the usual grid, and a degree 14 m.
         let spacing = match max_error_m {
-            ..100.0 => 0.25,
+            ..30.0 => 0.25,
+            30.0..100.0 => 0.5,
             100.0..1000.0 => 1.0,
             _ => 5.0,
         };
