@@ -75,7 +75,12 @@ fn shadow(corner: Corner) {
 @fragment
 fn fragment(corner: Corner) -> @location(0) vec4f {
     let normal = facet_normal(corner.position);
-    let paint = vec4f(corner.colour.rgb * textureSample(image, image_sampler, corner.uv).rgb, 1.0);
+    // Mesa 25's software driver gives NaN for a footprint of no area, which a triangle with one place
+    // in its texture has. These steps are far less than a texel.
+    let across = dpdx(corner.uv) + vec2f(1e-7, 0.0);
+    let down = dpdy(corner.uv) + vec2f(0.0, 1e-7);
+    let texel = textureSampleGrad(image, image_sampler, corner.uv, across, down);
+    let paint = vec4f(corner.colour.rgb * texel.rgb, 1.0);
     var surface = Surface(normal, corner.height, paint * placement.painted, f32(corner.colour.a > 0.0), 0, 0.0);
     if OVERLAY == WIREFRAME {
         surface.line = triangle_edges(corner.mark);
