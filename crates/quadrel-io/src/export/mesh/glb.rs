@@ -4,12 +4,12 @@ use std::borrow::Cow;
 use std::io::{self, Write};
 
 use bytemuck::{Pod, cast_slice};
-use quadrel::glam::{DAffine3, DMat3, DMat4, Vec3A};
+use quadrel::Aabb;
+use quadrel::glam::{DAffine3, DMat3, DMat4};
 use quadrel::mesh::{Material, Paint, Wrap};
-use rayon::prelude::*;
 use serde_json::{Value, json};
 
-use super::{NO_PAINT, RUN, Textures, check};
+use super::{NO_PAINT, Textures, bounds_of, check};
 use crate::Output;
 use crate::mesh_format::gltf::{FLOAT, UNSIGNED_INT, UNSIGNED_SHORT, WRAPS};
 use crate::mesh_format::{PLAIN_COLOUR, to_linear};
@@ -158,19 +158,8 @@ impl Glb<'_> {
     }
 
     fn add_positions<'a>(&'a self, buffer: &mut Buffer<'a>) -> io::Result<usize> {
-        // The least and the greatest, and a sum that is zero if all are finite.
-        const NOWHERE: [Vec3A; 3] = [Vec3A::INFINITY, Vec3A::NEG_INFINITY, Vec3A::ZERO];
-        let joined = |a: [Vec3A; 3], b: [Vec3A; 3]| [a[0].min(b[0]), a[1].max(b[1]), a[2] + b[2]];
-        let around = |run: &[[f32; 3]]| {
-            run.iter()
-                .map(|&position| Vec3A::from(position))
-                .map(|at| [at, at, at * 0.0])
-                .fold(NOWHERE, joined)
-        };
-        let [min, max, zero] = self.positions.par_chunks(RUN).map(around).reduce(|| NOWHERE, joined);
-        if !zero.is_finite() {
-            return Err(io::Error::new(io::ErrorKind::InvalidInput, "a vertex is not finite in float32"));
-        }
+        let not_finite = || io::Error::new(io::ErrorKind::InvalidInput, "a vertex is not finite in float32");
+        let Aabb { min, max } = bounds_of(self.positions).ok_or_else(not_finite)?;
         let accessor = buffer.add_attribute(self.positions, FLOAT);
         buffer.accessors[accessor]["min"] = json!(min.to_array());
         buffer.accessors[accessor]["max"] = json!(max.to_array());

@@ -12,7 +12,7 @@ use std::io::{self, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use quadrel::glam::{DAffine3, DMat3, DVec3, Vec3};
+use quadrel::glam::{DAffine3, DMat3, DVec3, Vec3, Vec3A};
 use quadrel::mesh::Paint;
 use quadrel::{Aabb, Axis};
 use rayon::prelude::*;
@@ -63,6 +63,18 @@ impl<'a> MeshExport<'a> {
     fn is_exact_in_f32(&self) -> bool {
         self.positions.as_flattened().iter().all(|&coordinate| f64::from(coordinate as f32) == coordinate)
     }
+}
+
+/// The bounds of some vertices; `None` if one is not finite.
+fn bounds_of(positions: &[[f32; 3]]) -> Option<Aabb> {
+    // The least and the greatest, and a sum that is zero if all are finite.
+    const NOWHERE: [Vec3A; 3] = [Vec3A::INFINITY, Vec3A::NEG_INFINITY, Vec3A::ZERO];
+    let joined = |a: [Vec3A; 3], b: [Vec3A; 3]| [a[0].min(b[0]), a[1].max(b[1]), a[2] + b[2]];
+    let around = |run: &[[f32; 3]]| {
+        run.iter().map(|&position| Vec3A::from(position)).map(|at| [at, at, at * 0.0]).fold(NOWHERE, joined)
+    };
+    let [min, max, zero] = positions.par_chunks(RUN).map(around).reduce(|| NOWHERE, joined);
+    zero.is_finite().then(|| Aabb { min: min.as_dvec3(), max: max.as_dvec3() })
 }
 
 /// A round number near a box, and zero along each axis on which the box is near zero.

@@ -7,12 +7,12 @@ use quadrel::memory::with_huge_pages;
 use quadrel::mesh::Paint;
 use quadrel::terrain::GroundUnit;
 use quadrel::terrain::detail::{GridMesh, Mesher};
-use quadrel::{Aabb, Axis, Frame};
+use quadrel::{Axis, Frame};
 use rayon::prelude::*;
 
 use super::stl::Rounded;
-use super::{Glb, MeshExport, MeshFormat, RUN, origin_for, to_y_up, write_mesh};
-use crate::{Output, Result, refuse_overwrite};
+use super::{Glb, MeshExport, MeshFormat, RUN, bounds_of, origin_for, to_y_up, write_mesh};
+use crate::{Error, Output, Result, refuse_overwrite};
 
 /// A terrain's mesh on its way into a file, which is written as by [`write_mesh`].
 ///
@@ -107,13 +107,8 @@ impl TerrainExport {
 
         // glTF holds single precision, so the vertices are converted where they lie. Going through
         // a list of doubles takes as long as making the mesh.
-        let around = |run: &[[f32; 3]]| {
-            let widen =
-                |[min, max]: [Vec3A; 2], &vertex: &[f32; 3]| [min.min(vertex.into()), max.max(vertex.into())];
-            let [min, max] = run.iter().fold([Vec3A::INFINITY, Vec3A::NEG_INFINITY], widen);
-            Aabb { min: min.as_dvec3(), max: max.as_dvec3() }
-        };
-        let in_grid = vertices.par_chunks(RUN).map(around).reduce(|| Aabb::EMPTY, |a, b| a.union(&b));
+        let in_grid =
+            bounds_of(&vertices).ok_or_else(|| Error::file(&self.path, "a vertex is not finite"))?;
         let matrix = to_y_up(Axis::Z) * DMat3::from_diagonal(metres_per_unit);
         let origin = origin_for(in_grid.corners().map(|corner: DVec3| matrix * frame.grid_to_file(corner)));
         let convert = |most: DVec3, vertex: &mut [f32; 3]| {

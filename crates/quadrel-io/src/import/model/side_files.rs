@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use foldhash::HashMap;
-use quadrel::memory::with_huge_pages;
+use quadrel::memory::reserve_large;
 use quadrel::mesh::Image;
 use rayon::prelude::*;
 
@@ -179,8 +179,7 @@ pub(super) fn read_regular(path: &Path) -> io::Result<Vec<u8>> {
         return Err(io::Error::other("this is not a regular file"));
     }
     let mut bytes = Vec::new();
-    bytes.try_reserve_exact(facts.len() as usize)?;
-    let mut bytes = with_huge_pages(bytes);
+    reserve_large(&mut bytes, facts.len() as usize)?;
     // The kernel's own files pass for regular ones, state no length and may never end.
     File::open(path)?.take(facts.len()).read_to_end(&mut bytes)?;
     Ok(bytes)
